@@ -1,0 +1,1 @@
+//! Lifts EVM bytecode to SSA form and analyses it.

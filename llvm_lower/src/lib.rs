@@ -1,0 +1,1 @@
+//! Lowers lifted EVM bytecode to RISC-V through LLVM.

@@ -1,0 +1,1 @@
+//! Runs revm transactions on compiled EVM contracts.

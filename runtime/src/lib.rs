@@ -1,0 +1,1 @@
+//! The ABI and helpers that compiled EVM contracts link against.
