@@ -1,1 +1,125 @@
 //! Lowers lifted EVM bytecode to RISC-V through LLVM.
+//!
+//! `opcodes` gives each opcode's meaning once. `contract` uses it for compiled code, where the operands are
+//! SSA values with facts, and `support` for the interpreter, where they are stack slots with none. A guest
+//! links the objects of its contracts, one [`support_object`] and one [`dispatch_table`].
+
+mod backend;
+mod contract;
+mod emit;
+mod opcodes;
+mod options;
+mod support;
+mod table;
+
+use emit::Emitter;
+pub use evm2llvm_frontend::code::equivalent_fork;
+use evm2llvm_frontend::ir::{BrokenIr, Dot, Program};
+pub use evm2llvm_frontend::passes::PASSES;
+pub use evm2llvm_frontend::{Fork, UnknownFork};
+use evm2llvm_runtime::abi::CONTRACT_STACK_BOUND;
+use inkwell::context::Context;
+pub use options::{Emit, OptLevel, Options, Target, UnknownName};
+
+/// Longer bytecode is refused. Ethereum's own limit is far lower.
+pub const MAX_CODE_SIZE: usize = 1 << 20;
+
+/// Changes whenever the compiler's output may.
+pub const FINGERPRINT: &str = env!("EVM2LLVM_FINGERPRINT");
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the bytecode is {0} bytes long, and the limit is {MAX_CODE_SIZE}")]
+    TooLong(usize),
+    #[error("unknown pass {0:?}; the passes are {list}", list = PASSES.join(", "))]
+    UnknownPass(String),
+    #[error("compiler bug: {0}")]
+    BrokenIr(#[from] BrokenIr),
+    #[error("compiler bug: LLVM reports: {0}")]
+    Llvm(String),
+}
+
+impl Error {
+    /// Whether the user can put it right, as opposed to its being a fault of the compiler's.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::TooLong(_) | Self::UnknownPass(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// One for each kind that was asked for.
+    pub outputs: Vec<Vec<u8>>,
+    /// Some code was left to the interpreter for want of budget.
+    pub over_budget: bool,
+}
+
+/// Compiles one contract's deployed code.
+///
+/// ```
+/// use evm2llvm_lower::{Emit, Options, compile};
+///
+/// // PUSH1 1 PUSH0 SSTORE
+/// let compiled = compile(&[0x60, 0x01, 0x5f, 0x55], &Options::default(), &[Emit::Object])?;
+/// assert!(compiled.outputs[0].starts_with(b"\x7fELF"));
+/// # Ok::<(), evm2llvm_lower::Error>(())
+/// ```
+pub fn compile(code: &[u8], options: &Options, kinds: &[Emit]) -> Result<Compiled, Error> {
+    if code.len() > MAX_CODE_SIZE {
+        return Err(Error::TooLong(code.len()));
+    }
+    if let Some(unknown) = options.disabled_passes.iter().find(|name| !PASSES.contains(&name.as_str())) {
+        return Err(Error::UnknownPass(unknown.clone()));
+    }
+    let mut settings = options.settings();
+    loop {
+        let program = evm2llvm_frontend::translate(code, &settings)?;
+        match emit_all(code, &program, options, kinds)? {
+            Some(outputs) => return Ok(Compiled { outputs, over_budget: program.over_budget }),
+            None => settings.max_weight /= 8,
+        }
+    }
+}
+
+/// `None` if the code needs more native stack than the runtime gives a contract.
+fn emit_all(code: &[u8], program: &Program, options: &Options, kinds: &[Emit]) -> Result<Option<Vec<Vec<u8>>>, Error> {
+    let context = Context::create();
+    let name = contract::symbol(&evm2llvm_frontend::code::hash(code));
+    let emitter = Emitter::new(&context, &name, options);
+    if kinds.iter().any(|kind| !matches!(kind, Emit::Ir | Emit::Cfg)) {
+        contract::lower(&emitter, program, &name);
+    }
+    let module = backend::Optimized::new(emitter.finish(), options)?;
+    let mut outputs = Vec::new();
+    for kind in kinds {
+        outputs.push(match kind {
+            Emit::Ir => program.to_string().into_bytes(),
+            Emit::Cfg => Dot(program).to_string().into_bytes(),
+            Emit::LlvmIr => module.text(),
+            Emit::LlvmBitcode => module.bitcode(),
+            Emit::Object | Emit::Assembly => match module.machine_code(*kind == Emit::Assembly)? {
+                code if code.stack_bytes > CONTRACT_STACK_BOUND => return Ok(None),
+                code => code.bytes,
+            },
+        });
+    }
+    Ok(Some(outputs))
+}
+
+fn object(name: &str, options: &Options, fill: impl FnOnce(&Emitter<'_>)) -> Result<Vec<u8>, Error> {
+    let options = Options { target: options.target, fork: options.fork, trace: options.trace, ..Options::default() };
+    let context = Context::create();
+    let emitter = Emitter::new(&context, name, &options);
+    fill(&emitter);
+    Ok(backend::Optimized::new(emitter.finish(), &options)?.machine_code(false)?.bytes)
+}
+
+/// The object with the interpreter and the routines that contracts share.
+pub fn support_object(options: &Options) -> Result<Vec<u8>, Error> {
+    object("evm2llvm_support", options, support::define)
+}
+
+/// The object with the table that leads from these code hashes to their contracts.
+pub fn dispatch_table(code_hashes: &[[u8; 32]], options: &Options) -> Result<Vec<u8>, Error> {
+    object("evm2llvm_table", options, |emitter| table::define(emitter, code_hashes))
+}

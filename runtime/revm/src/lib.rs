@@ -1,1 +1,29 @@
 //! Runs revm transactions on compiled EVM contracts.
+//!
+//! Wrap a stock revm in an [`Evm`], and link the archive from `evm2llvm --emit lib`. Validation, fees,
+//! precompiles, balances and the life of accounts stay revm's. Frames, storage and transient storage are
+//! kept here on native limbs, and are written into revm's state when the transaction's code has run.
+
+#![no_std]
+// Generated code, which exists only on RISC-V, is the one caller of the hooks.
+#![cfg_attr(not(any(target_arch = "riscv32", target_arch = "riscv64")), allow(dead_code))]
+
+extern crate alloc;
+
+mod accounts;
+mod call;
+mod create;
+mod engine;
+mod evm;
+mod handler;
+mod hooks;
+mod intrinsic_gas;
+mod precompile;
+mod storage;
+mod storage_prices;
+mod table;
+mod words;
+mod world;
+
+pub use engine::refund;
+pub use evm::{DEFAULT_HOST_STACK, EthContext, Evm, StockEvm};

@@ -1,0 +1,274 @@
+//! Builds the graph of one function, copying a block for each context in which it is reached.
+
+use std::collections::VecDeque;
+
+use evm2llvm_runtime::abi::{RETURN_SENTINEL, STACK_LIMIT};
+use evm2llvm_runtime::{Status, U256};
+use rustc_hash::FxHashMap;
+
+use super::doomed::{Doomed, doomed};
+use super::hints::Hints;
+use super::walk::{Context, Known, Stop, Walk};
+use super::{CallSite, Callee, End, Graph, Node, NodeId, Signature, Slot, Target};
+use crate::code::{Code, Pc};
+
+/// The steps, of instructions and of stack slots copied, that one function's graph may take.
+const FUNCTION_STEPS: u64 = 1_500_000;
+/// The steps that all the walks over a contract may take.
+const CONTRACT_STEPS: u64 = 30_000_000;
+/// The most copies of one block in one function. Beyond it lies a stack that grows in a loop.
+const MAX_COPIES: u32 = 600;
+/// The most that a function takes or returns.
+const MAX_SIGNATURE_SLOTS: usize = 24;
+/// A rough weight for passing one slot to or from a function.
+const SLOT_WEIGHT: u32 = 4;
+
+/// Why a function is not closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Open {
+    /// It may be closed with more inputs.
+    NeedsMore,
+    Other,
+}
+
+/// Decides which jumps are calls.
+pub trait Callees {
+    fn signature(&mut self, explorer: &mut Explorer<'_>, callee: Callee) -> Option<Signature>;
+
+    /// Whether to ask about a jump that passes on the function's own return address. Most such jumps stay
+    /// within the function.
+    fn calls_in_tail_position(&self) -> bool;
+}
+
+/// What the graphs of one contract share.
+pub struct Explorer<'a> {
+    code: &'a Code<'a>,
+    hints: Hints,
+    /// `None` where doomed paths are compiled like any other.
+    doomed: Option<FxHashMap<Pc, Option<Doomed>>>,
+    steps: u64,
+}
+
+impl<'a> Explorer<'a> {
+    pub fn new(code: &'a Code<'a>, interpret_doomed: bool) -> Self {
+        Self { code, hints: Hints::new(code), doomed: interpret_doomed.then(FxHashMap::default), steps: 0 }
+    }
+
+    /// Starts a phase with a fresh budget.
+    pub fn reset_steps(&mut self) {
+        self.steps = 0;
+    }
+
+    /// The graph of the contract outside its functions.
+    pub fn root(&mut self, callees: &mut dyn Callees) -> Graph {
+        self.explore(None, 0, Vec::new(), callees).expect("only a function can be open")
+    }
+
+    pub fn function(&mut self, callee: Callee, inputs: usize, callees: &mut dyn Callees) -> Result<Graph, Open> {
+        let mut stack = vec![Slot::Unknown; inputs];
+        stack[inputs - 1 - callee.return_depth] = Slot::Return;
+        self.explore(Some(callee), callee.pc, stack, callees)
+    }
+
+    fn explore(
+        &mut self,
+        function: Option<Callee>,
+        pc: Pc,
+        stack: Vec<Slot>,
+        callees: &mut dyn Callees,
+    ) -> Result<Graph, Open> {
+        let mut search = Search {
+            explorer: self,
+            callees,
+            function,
+            graph: Graph::default(),
+            known: FxHashMap::default(),
+            copies: FxHashMap::default(),
+            pending: VecDeque::new(),
+            steps: 0,
+        };
+        search.node(pc, Context { stack, memory: Vec::new() });
+        while let Some((id, context)) = search.pending.pop_front() {
+            search.visit(id, &context)?;
+        }
+        Ok(search.graph)
+    }
+
+    fn doomed(&mut self, pc: Pc) -> Option<Doomed> {
+        let Self { code, hints, doomed: known, steps } = self;
+        *known.as_mut()?.entry(pc).or_insert_with(|| doomed(code, hints, pc, steps))
+    }
+}
+
+struct Search<'s, 'a> {
+    explorer: &'s mut Explorer<'a>,
+    callees: &'s mut dyn Callees,
+    function: Option<Callee>,
+    graph: Graph,
+    /// By pc, context, and whether it is doomed.
+    known: FxHashMap<(Pc, Context, bool), NodeId>,
+    copies: FxHashMap<Pc, u32>,
+    pending: VecDeque<(NodeId, Context)>,
+    steps: u64,
+}
+
+impl Search<'_, '_> {
+    fn spend(&mut self, steps: usize) {
+        self.steps += steps as u64;
+        self.explorer.steps += steps as u64;
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.steps > FUNCTION_STEPS || self.explorer.steps > CONTRACT_STEPS
+    }
+
+    /// Fails if this is a function, which must not do what the contract's root may.
+    fn require_root(&self, reason: Open) -> Result<(), Open> {
+        if self.function.is_some() { Err(reason) } else { Ok(()) }
+    }
+
+    fn node(&mut self, pc: Pc, context: Context) -> NodeId {
+        self.intern(pc, context, false)
+    }
+
+    fn intern(&mut self, pc: Pc, context: Context, is_doomed: bool) -> NodeId {
+        self.spend(context.stack.len() + 4);
+        *self.known.entry((pc, context, is_doomed)).or_insert_with_key(|(_, context, _)| {
+            let end = if is_doomed { End::Doomed } else { End::Exit };
+            let id = self.graph.nodes.push(Node { pc, stack: context.stack.clone(), end_pc: pc, end, weight: 3 });
+            self.pending.extend((!is_doomed).then(|| (id, context.clone())));
+            id
+        })
+    }
+
+    /// The node for one side of a branch.
+    fn side(&mut self, pc: Pc, context: Context) -> NodeId {
+        let height = context.stack.len();
+        if let Some(Doomed { depth, growth }) = self.explorer.doomed(pc)
+            && let Some(below) = height.checked_sub(depth)
+            && height + growth <= STACK_LIMIT
+            && !context.stack[below..].contains(&Slot::Return)
+        {
+            self.graph.max_height = self.graph.max_height.max(height + growth);
+            return self.intern(pc, Context { stack: context.stack[below..].to_vec(), memory: Vec::new() }, true);
+        }
+        self.node(pc, context)
+    }
+
+    fn visit(&mut self, id: NodeId, context: &Context) -> Result<(), Open> {
+        let (code, pc) = (self.explorer.code, self.graph.nodes[id].pc);
+        let copies = self.copies.entry(pc).or_default();
+        *copies += 1;
+        let top_label = context.stack.iter().rfind(|slot| matches!(slot, Slot::Label(_)));
+        let is_recursing = context.stack.iter().filter(|&slot| Some(slot) == top_label).count() > 3;
+        if *copies > MAX_COPIES || (is_recursing && *copies > 8) || self.is_over_budget() {
+            self.graph.over_budget = true;
+            return self.require_root(Open::Other);
+        }
+
+        let (mut walk, stop) = Walk::run(code, &self.explorer.hints, pc, context);
+        self.spend(walk.steps as usize);
+        self.explorer.hints.escaped.extend(&walk.escaped);
+        self.graph.max_height = self.graph.max_height.max(walk.max_height);
+        if walk.uses_return {
+            return Err(Open::Other);
+        }
+        let end = match stop {
+            Stop::Boundary => End::Fall(self.node(walk.last.pc, walk.context())),
+            Stop::Jump(target) => End::Jump(self.jump(&mut walk, target, false)?),
+            Stop::Branch(target, condition) => {
+                let is_taken = condition.constant().map(|condition| !condition.is_zero());
+                let taken = (is_taken != Some(false)).then(|| self.jump(&mut walk, target, true)).transpose()?;
+                let fall = (is_taken != Some(true)).then(|| self.side(walk.last.next, walk.context()));
+                End::Branch { taken, fall }
+            }
+            Stop::Finish => End::Finish,
+            Stop::Halt(Status::StackUnderflow) if self.function.is_some() => return Err(Open::NeedsMore),
+            Stop::Halt(status) => {
+                // A function that overflows by itself has not shown where it would with its callers' slots.
+                if status == Status::StackOverflow {
+                    self.require_root(Open::Other)?;
+                }
+                End::Halt(status)
+            }
+        };
+        let node = &mut self.graph.nodes[id];
+        (node.end_pc, node.end, node.weight) = (walk.last.pc, end, walk.weight + 1);
+        Ok(())
+    }
+
+    fn jump(&mut self, walk: &mut Walk, target: Known, is_branch: bool) -> Result<Target, Open> {
+        let mut context = walk.context();
+        if let Some(number) = target.constant() {
+            return match self.explorer.code.destination(number) {
+                None if number == U256::from(RETURN_SENTINEL) => self.require_root(Open::Other).map(|()| Target::Invalid),
+                None => Ok(Target::Invalid),
+                Some(pc) if is_branch => Ok(Target::Node(self.side(pc, context))),
+                Some(pc) => self.call_or_go(pc, context, &mut walk.weight),
+            };
+        }
+        if target == Known::Slot(Slot::Return) {
+            return self.leave(&context.stack);
+        }
+        self.require_root(Open::Other)?;
+        let targets = match target {
+            Known::Slot(Slot::Guess(pc)) => {
+                context.memory.retain(|&(_, label)| label != pc);
+                vec![pc]
+            }
+            _ => self.explorer.hints.targets(self.explorer.code, walk.last.pc),
+        };
+        self.spend(1000);
+        walk.weight += 2 * targets.len() as u32;
+        let case = |pc: Pc| (!self.is_over_budget()).then(|| (pc, self.node(pc, context.clone())));
+        Ok(Target::Computed(targets.into_iter().map_while(case).collect()))
+    }
+
+    fn leave(&mut self, outputs: &[Slot]) -> Result<Target, Open> {
+        let is_plain = outputs.len() <= MAX_SIGNATURE_SLOTS && outputs.iter().all(|&slot| slot == Slot::Unknown);
+        let is_consistent = *self.graph.outputs.get_or_insert(outputs.len()) == outputs.len();
+        if is_plain && is_consistent { Ok(Target::Return) } else { Err(Open::Other) }
+    }
+
+    fn call_or_go(&mut self, pc: Pc, mut context: Context, weight: &mut u32) -> Result<Target, Open> {
+        let Some((callee, signature)) = self.find_callee(pc, &context.stack) else {
+            return Ok(Target::Node(self.node(pc, context)));
+        };
+        let return_address = context.stack[context.stack.len() - 1 - callee.return_depth];
+        let base = context.stack.len() - signature.inputs;
+        self.graph.calls.push(CallSite { callee, base });
+        *weight += SLOT_WEIGHT * (signature.inputs + signature.outputs.unwrap_or(0)) as u32;
+        let Some(outputs) = signature.outputs else { return Ok(Target::Call { callee, then: None }) };
+        context.stack.truncate(base);
+        context.stack.resize(base + outputs, Slot::Unknown);
+        let then = match return_address {
+            Slot::Label(pc) => self.call_or_go(pc, context, weight)?,
+            _ => self.leave(&context.stack)?,
+        };
+        Ok(Target::Call { callee, then: Some(Box::new(then)) })
+    }
+
+    /// The function that a jump to `pc` calls, if any. Its return address is the highest label on the
+    /// stack, or the next if that is an argument which only looks like one.
+    fn find_callee(&mut self, pc: Pc, stack: &[Slot]) -> Option<(Callee, Signature)> {
+        let near_top = stack.iter().rev().take(MAX_SIGNATURE_SLOTS).enumerate();
+        for (return_depth, &slot) in near_top.filter(|(_, slot)| matches!(slot, Slot::Label(_) | Slot::Return)).take(2) {
+            let callee = Callee { pc, return_depth };
+            let is_tail = slot == Slot::Return;
+            if is_tail && (!self.callees.calls_in_tail_position() || self.function == Some(callee)) {
+                return None;
+            }
+            if let Some(signature) = self.callees.signature(self.explorer, callee)
+                && let Some(base) = stack.len().checked_sub(signature.inputs)
+                && base + signature.outputs.unwrap_or(0) <= STACK_LIMIT
+                && stack[base..].iter().filter(|&&slot| slot == Slot::Return).count() == usize::from(is_tail)
+            {
+                return Some((callee, signature));
+            }
+            if is_tail {
+                return None;
+            }
+        }
+        None
+    }
+}

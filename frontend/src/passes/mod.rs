@@ -1,0 +1,101 @@
+//! The passes, and the order in which they run.
+
+mod algebra;
+mod bounds;
+mod forward;
+mod gas;
+mod simplify;
+mod speculate;
+mod switches;
+mod tidy;
+
+use crate::Settings;
+use crate::code::Code;
+use crate::facts::Facts;
+use crate::ir::{BrokenIr, EntryFacts, Function, FunctionId, Inst, Op, Program, Value, verify};
+
+/// The passes that can be switched off.
+pub const PASSES: [&str; 5] = ["speculate", "simplify", "forward", "switches", "bounds"];
+
+/// What a pass may need besides its function.
+pub(crate) struct Context<'a> {
+    pub code: &'a Code<'a>,
+    pub checked: bool,
+    pub is_root: bool,
+}
+
+type Pass = fn(&mut Function, &Context<'_>);
+
+const SIMPLIFY: (&str, Pass) = ("simplify", simplify::run);
+const FORWARD: (&str, Pass) = ("forward", forward::run);
+
+/// Forwarding makes constants and equal values, which make more offsets known, and so on.
+const PIPELINE: [(&str, Pass); 9] =
+    [SIMPLIFY, FORWARD, SIMPLIFY, FORWARD, SIMPLIFY, FORWARD, SIMPLIFY, ("switches", switches::run), SIMPLIFY];
+
+pub(crate) fn run(program: &mut Program, code: &Code<'_>, settings: &Settings) -> Result<(), BrokenIr> {
+    let is_on = |name: &str| settings.optimize && !settings.disabled_passes.iter().any(|off| off == name);
+    let check = |function: &Function, name| if settings.checked { verify(function, name) } else { Ok(()) };
+    if is_on("speculate") {
+        speculate::run(program, code);
+    }
+    for id in program.functions.keys() {
+        let context = Context { code, checked: settings.checked, is_root: id == Program::ROOT };
+        let function = &mut program.functions[id];
+        check(function, "lifting")?;
+        tidy::run(function);
+        let optimize = |function: &mut Function, passes: &[(&'static str, Pass)]| {
+            passes.iter().filter(|(name, _)| is_on(name)).try_for_each(|(name, pass)| {
+                pass(function, &context);
+                check(function, name)?;
+                tidy::run(function);
+                Ok(())
+            })
+        };
+        if is_on("speculate") {
+            speculate::drop_needless(function, |trial| optimize(trial, &PIPELINE[..5]))?;
+            tidy::run(function);
+        }
+        optimize(function, &PIPELINE)?;
+        let facts = Facts::new(function);
+        let calls = calls(function, &facts);
+        let least_memory = if is_on("bounds") { bounds::run(function, &facts, &context) } else { Vec::new() };
+        tidy::run(function);
+        gas::run(function);
+        verify(function, "the last pass")?;
+        for (index, (callee, mut entry)) in calls.into_iter().enumerate() {
+            entry.least_memory = least_memory.get(index).copied().unwrap_or(0);
+            note_call(&mut program.functions[callee], entry);
+        }
+    }
+    Ok(())
+}
+
+/// The calls in order, each with what is known of its arguments.
+fn calls(function: &Function, facts: &Facts) -> Vec<(FunctionId, EntryFacts)> {
+    let mut calls = Vec::new();
+    for &block in &facts.order.blocks {
+        for (position, inst) in (facts.order.start[block]..).zip(&function.blocks[block].insts) {
+            if let Op::Call { function: callee, .. } = inst.op {
+                let params = inst.args.iter().map(|&arg| facts.at(function, arg, position)).collect();
+                calls.push((callee, EntryFacts { params, least_memory: 0 }));
+            }
+        }
+    }
+    calls
+}
+
+fn note_call(callee: &mut Function, entry: EntryFacts) {
+    let Some(known) = &mut callee.entry_facts else {
+        callee.entry_facts = Some(entry);
+        return;
+    };
+    known.least_memory = known.least_memory.min(entry.least_memory);
+    known.params.iter_mut().zip(entry.params).for_each(|(known, fact)| *known = known.join(&fact));
+}
+
+/// For a checking build: an instruction that a pass replaced with `same`, and the assertion that it could.
+fn assert_same(original: Inst, same: Value) -> [Inst; 2] {
+    let assertion = Inst::new(original.pc, Op::AssertEqual, &[original.results[0], same]);
+    [original, assertion]
+}

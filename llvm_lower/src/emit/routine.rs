@@ -1,0 +1,80 @@
+//! Shared routines that use so few registers that calling one costs no spills.
+//!
+//! Each is defined with every other register reserved, and called through inline assembly that names the
+//! ones that it may change.
+
+use evm2llvm_runtime::abi::MEMORY_REGISTER;
+
+use super::{Emitter, Int, Registers};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routine {
+    /// Grows memory over the word at an offset, and returns the address of that word or of an aligned copy.
+    Load,
+    /// As `Load`, for calldata.
+    LoadInput,
+    /// Grows memory over the word at an offset, and stores the limbs that follow.
+    Store,
+    /// As `Store`, for a word of one limb.
+    StoreLimb,
+    /// Grows memory over an offset and a length.
+    Expand,
+}
+
+/// The registers in which LLVM's `fastcc` passes arguments.
+const ARGUMENT_REGISTERS: [u8; 12] = [10, 11, 12, 13, 14, 15, 16, 17, 28, 29, 30, 31];
+/// What a `preserve_most` function may change, so a routine that calls one may too.
+const SCRATCH_REGISTERS: [u8; 3] = [6, 7, 28];
+
+impl Routine {
+    pub const ALL: [Self; 5] = [Self::Load, Self::LoadInput, Self::Store, Self::StoreLimb, Self::Expand];
+
+    fn symbol(self) -> &'static str {
+        match self {
+            Self::Load => "evm2llvm.routine.load",
+            Self::LoadInput => "evm2llvm.routine.load_input",
+            Self::Store => "evm2llvm.routine.store",
+            Self::StoreLimb => "evm2llvm.routine.store_limb",
+            Self::Expand => "evm2llvm.routine.expand",
+        }
+    }
+
+    fn params(self, xlen: u32) -> usize {
+        match self {
+            Self::Load | Self::LoadInput => 1,
+            Self::Store => 1 + 256 / xlen as usize,
+            Self::StoreLimb | Self::Expand => 2,
+        }
+    }
+
+    /// The registers that it may change, its arguments first.
+    fn registers(self, xlen: u32) -> Vec<u8> {
+        let spare = if xlen == 64 { 1 } else { 2 };
+        let mut registers = ARGUMENT_REGISTERS[..self.params(xlen).max(2) + spare].to_vec();
+        registers.extend(SCRATCH_REGISTERS.iter().filter(|register| !registers.contains(register)).collect::<Vec<_>>());
+        registers
+    }
+}
+
+impl<'ctx> Emitter<'ctx> {
+    /// Starts the body of a routine, and returns its parameters.
+    pub fn begin_routine(&self, routine: Routine) -> Vec<Int<'ctx>> {
+        let has_result = matches!(routine, Routine::Load | Routine::LoadInput);
+        let function = self.declare(routine.symbol(), self.signature(routine.params(self.xlen), has_result));
+        function.set_call_conventions(Self::FAST);
+        self.begin(function, Registers::Only(&routine.registers(self.xlen)))
+    }
+
+    /// Calls a routine. The value means something only if it has a result.
+    pub fn routine(&self, routine: Routine, args: &[Int<'ctx>]) -> Int<'ctx> {
+        let registers = routine.registers(self.xlen);
+        let (inputs, others) = registers.split_at(args.len());
+        let pinned = self.gas_registers().iter().chain(&[MEMORY_REGISTER]).filter(|_| routine != Routine::LoadInput);
+        let outputs: Vec<String> = inputs.iter().chain(pinned).map(|register| format!("={{x{register}}}")).collect();
+        let inputs = inputs.iter().map(|register| format!("{{x{register}}}"));
+        let clobbers = others.iter().chain(&[1]).map(|register| format!("~{{x{register}}}"));
+        let constraints: Vec<String> = outputs.iter().cloned().chain(inputs).chain(clobbers).chain(["~{memory}".into()]).collect();
+        let text = format!("call {}", routine.symbol());
+        self.assembly(&text, &constraints.join(","), outputs.len(), args).expect("it has an output")
+    }
+}

@@ -1,0 +1,90 @@
+//! The interpreter's jumps. A taken one pays for its JUMPDEST and skips it, and PUSH2 runs a jump that
+//! follows it without the stack.
+
+use evm2llvm_frontend::opcode::{JUMP, JUMPDEST, JUMPI, PUSH2};
+use evm2llvm_runtime::Status;
+use evm2llvm_runtime::abi::RETURN_SENTINEL;
+use inkwell::IntPredicate;
+
+use super::interpreter::{Interpreter, State};
+use crate::emit::{Int, Odds, field};
+
+impl<'ctx> Interpreter<'_, 'ctx> {
+    fn gas(&self, opcode: u8) -> u64 {
+        self.emitter.schedule.gas(opcode).expect("every fork has the opcodes of jumps")
+    }
+
+    /// Marks the place with a label, by which a profiler counts an opcode that has no handler's entry.
+    fn count_opcode(&self) {
+        self.emitter.assembly("evm2llvm.step.${:uid}:", "", 0, &[]);
+    }
+
+    pub(super) fn jump(&self, opcode: u8, state: State<'ctx>) {
+        let emitter = self.emitter;
+        let inputs = if opcode == JUMP { 1 } else { 2 };
+        self.check_stack(&state, inputs, 0);
+        let after = self.grown(state, -(inputs as i64));
+        if opcode == JUMPI {
+            self.fall_unless_set(&state, 1, self.gas(JUMPI), after, 1);
+        }
+        let (target, rest) = emitter.low_and_rest(&self.read(&state, 0));
+        emitter.halt_if(emitter.is_nonzero(rest), Status::InvalidJump);
+        self.take(after, target, self.gas(opcode), true);
+    }
+
+    /// If the slot at `depth` is zero, pays `gas` and goes on from `after` by `len` bytes.
+    fn fall_unless_set(&self, state: &State<'ctx>, depth: usize, gas: u64, after: State<'ctx>, len: i64) {
+        let emitter = self.emitter;
+        let fall = emitter.aside("fall", || {
+            self.pay(gas);
+            self.next(after, len);
+        });
+        emitter.leave_if(emitter.is_zero(self.read(state, depth).int), Odds::Even, fall);
+    }
+
+    /// Pays `gas` and jumps.
+    fn take(&self, mut state: State<'ctx>, target: Int<'ctx>, gas: u64, may_be_sentinel: bool) {
+        let emitter = self.emitter;
+        let invalid = emitter.halt_label(Status::InvalidJump);
+        let beyond = if !may_be_sentinel { invalid } else {
+            emitter.aside("beyond", || {
+                emitter.leave_if(emitter.compare(IntPredicate::NE, target, emitter.limb(RETURN_SENTINEL.into())), Odds::Even, invalid);
+                emitter.charge_static(gas);
+                emitter.ret(None);
+            })
+        };
+        emitter.leave_if(emitter.compare(IntPredicate::UGE, target, emitter.get(field!(code.len))), Odds::Rare, beyond);
+        let bits = emitter.load_byte(emitter.advance(emitter.get_pointer(field!(code.jump_table)), emitter.lshr(target, emitter.limb(3))));
+        let bit = emitter.and(emitter.lshr(bits, emitter.and(target, emitter.limb(7))), emitter.limb(1));
+        emitter.leave_if(emitter.is_zero(bit), Odds::Rare, invalid);
+        state.code = emitter.add(emitter.get(field!(code.bytes)), target);
+        if emitter.options.trace {
+            self.pay(gas);
+            return self.next(state, 0);
+        }
+        self.pay(gas + self.gas(JUMPDEST));
+        self.count_opcode();
+        self.next(state, 1);
+    }
+
+    /// Handles a PUSH2 that a jump follows, and otherwise carries on.
+    pub(super) fn fuse_push_and_jump(&self, state: State<'ctx>) {
+        let emitter = self.emitter;
+        let following = self.code_byte(&state, 3);
+        for opcode in [JUMPI, JUMP] {
+            let fused = emitter.aside("fused", || {
+                self.count_opcode();
+                self.check_stack(&state, 0, 1);
+                let (gas, mut after) = (self.gas(PUSH2) + self.gas(opcode), state);
+                if opcode == JUMPI {
+                    self.check_stack(&state, 1, 0);
+                    after = self.grown(state, -1);
+                    self.fall_unless_set(&state, 0, gas, after, 4);
+                }
+                let target = emitter.or(emitter.shl(self.code_byte(&state, 1), emitter.limb(8)), self.code_byte(&state, 2));
+                self.take(after, target, gas, false);
+            });
+            emitter.leave_if(emitter.compare(IntPredicate::EQ, following, emitter.limb(opcode.into())), Odds::Even, fused);
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The object that every guest links once: the interpreter, the way into it, and the memory routines.
+
+mod exits;
+mod interpreter;
+mod jumps;
+mod routines;
+
+use evm2llvm_runtime::abi::{KECCAK_SYMBOL, PORTABLE_KECCAK_SYMBOL};
+pub use exits::{EXIT, EXIT_LAST, INTERPRETER_ENTRY};
+use inkwell::module::Linkage;
+use inkwell::values::BasicMetadataValueEnum;
+
+use crate::emit::{Emitter, Registers};
+
+pub fn define(emitter: &Emitter<'_>) {
+    routines::define(emitter);
+    exits::define(emitter, &interpreter::Interpreter::define(emitter));
+    default_keccak(emitter);
+}
+
+/// A weak definition, which gives way to the guest's own.
+fn default_keccak(emitter: &Emitter<'_>) {
+    let function = emitter.declare(KECCAK_SYMBOL, emitter.signature(3, false));
+    function.set_linkage(Linkage::WeakAny);
+    let args: Vec<BasicMetadataValueEnum<'_>> = emitter.begin(function, Registers::All).into_iter().map(Into::into).collect();
+    emitter.call(emitter.declare(PORTABLE_KECCAK_SYMBOL, function.get_type()), &args).set_tail_call(true);
+    emitter.ret(None);
+}

@@ -1,0 +1,185 @@
+//! The bodies of the [routines](Routine): growing memory, and words at any alignment.
+
+use evm2llvm_runtime::Status;
+use evm2llvm_runtime::abi::{Helper, MEMORY_LIMIT, MEMORY_QUADRATIC_DIVISOR, MEMORY_REGISTER, MEMORY_WORD_GAS};
+use inkwell::IntPredicate;
+use inkwell::module::Linkage;
+use inkwell::values::FunctionValue;
+
+use crate::emit::{Emitter, Int, Odds, Pointer, Registers, Routine, field};
+
+struct Routines<'a, 'ctx> {
+    emitter: &'a Emitter<'ctx>,
+    make_ready: FunctionValue<'ctx>,
+    load_input_tail: FunctionValue<'ctx>,
+}
+
+pub fn define(emitter: &Emitter<'_>) {
+    let make_ready = slow_path(emitter, "evm2llvm.routine.make_ready", 2, |params| make_ready(emitter, params[0], params[1]));
+    let load_input_tail =
+        slow_path(emitter, "evm2llvm.routine.load_input_tail", 1, |params| emitter.helper(Helper::LoadInputTail, &[], params));
+    let routines = Routines { emitter, make_ready, load_input_tail };
+    for routine in Routine::ALL {
+        let params = emitter.begin_routine(routine);
+        match routine {
+            Routine::Load => routines.load(params[0]),
+            Routine::LoadInput => routines.load_input(params[0]),
+            Routine::Store | Routine::StoreLimb => routines.store(params[0], &params[1..]),
+            Routine::Expand => routines.expand(params[0], params[1]),
+        }
+    }
+}
+
+/// A function that saves every register that a routine must keep, so that it can call Rust.
+fn slow_path<'ctx>(emitter: &Emitter<'ctx>, name: &str, params: usize, body: impl FnOnce(&[Int<'ctx>])) -> FunctionValue<'ctx> {
+    let function = emitter.declare(name, emitter.signature(params, false));
+    function.set_call_conventions(Emitter::PRESERVE_MOST);
+    // A local function would be left to save nothing.
+    function.set_linkage(Linkage::External);
+    body(&emitter.begin(function, Registers::All));
+    emitter.ret(None);
+    function
+}
+
+/// The size of a memory that ends with the byte before `end`.
+fn size_for<'ctx>(emitter: &Emitter<'ctx>, end: Int<'ctx>) -> Int<'ctx> {
+    emitter.and(emitter.add(end, emitter.limb(31)), emitter.limb(-32))
+}
+
+/// The gas for growing from the present size to `size`.
+fn growth_gas<'ctx>(emitter: &Emitter<'ctx>, size: Int<'ctx>) -> Int<'ctx> {
+    let old = emitter.get(field!(memory.size));
+    let words = |bytes: Int<'ctx>| emitter.lshr(bytes, emitter.limb(5));
+    let linear = emitter.resize(emitter.mul(words(emitter.sub(size, old)), emitter.limb(MEMORY_WORD_GAS as i64)), 64, false);
+    let quadratic = |bytes: Int<'ctx>| {
+        let wide = emitter.resize(bytes, 64, false);
+        emitter.lshr(emitter.mul(wide, wide), emitter.like(wide, (32 * 32 * MEMORY_QUADRATIC_DIVISOR).ilog2().into()))
+    };
+    let has_square = emitter.below(emitter.limb(32 * MEMORY_QUADRATIC_DIVISOR.isqrt() as i64), size);
+    emitter.choose(has_square, Odds::Even, || emitter.add(linear, emitter.sub(quadratic(size), quadratic(old))), || linear)
+}
+
+/// Halts unless the frame can pay for memory over a range, and otherwise makes that memory ready.
+fn make_ready<'ctx>(emitter: &Emitter<'ctx>, offset: Int<'ctx>, len: Int<'ctx>) {
+    let (end, limit) = (emitter.add(offset, len), emitter.limb(MEMORY_LIMIT as i64));
+    emitter.halt_if(emitter.or(emitter.below(end, offset), emitter.below(limit, end)), Status::MemoryLimit);
+    let size = size_for(emitter, end);
+    let gas = growth_gas(emitter, size);
+    emitter.halt_if(emitter.compare(IntPredicate::SLT, emitter.gas(), gas), Status::OutOfGas);
+    emitter.helper(Helper::Reserve, &[], &[size]);
+    emitter.write_register(MEMORY_REGISTER, emitter.get(field!(memory.buffer.top)));
+}
+
+impl<'ctx> Routines<'_, 'ctx> {
+    /// Grows memory over a range that ends beyond its size. `is_far` must hold if it ends beyond `ready`.
+    fn grow(&self, offset: Int<'ctx>, len: Int<'ctx>, is_far: Int<'ctx>) {
+        let emitter = self.emitter;
+        emitter.when(is_far, Odds::Rare, || _ = emitter.call(self.make_ready, &[offset.into(), len.into()]));
+        let size = size_for(emitter, emitter.add(offset, len));
+        emitter.charge(growth_gas(emitter, size));
+        emitter.set_memory_size(size);
+    }
+
+    fn expand(&self, offset: Int<'ctx>, len: Int<'ctx>) {
+        let emitter = self.emitter;
+        let done = emitter.aside("done", || emitter.ret(None));
+        emitter.leave_if(emitter.is_zero(len), Odds::Even, done);
+        let end = emitter.add(offset, len);
+        emitter.halt_if(emitter.below(end, offset), Status::MemoryLimit);
+        emitter.leave_if(emitter.compare(IntPredicate::ULE, end, emitter.get(field!(memory.size))), Odds::Even, done);
+        self.grow(offset, len, emitter.below(emitter.get(field!(memory.ready)), end));
+        emitter.ret(None);
+    }
+
+    /// Grows memory over the word at `offset`, and returns its address.
+    fn word_in_memory(&self, offset: Int<'ctx>) -> Pointer<'ctx> {
+        let emitter = self.emitter;
+        emitter.when(emitter.compare(IntPredicate::UGE, offset, emitter.get(field!(memory.word_limit))), Odds::Rare, || {
+            let last_ready = emitter.sub(emitter.get(field!(memory.ready)), emitter.limb(32));
+            self.grow(offset, emitter.limb(32), emitter.below(last_ready, offset));
+        });
+        emitter.memory(offset, 32)
+    }
+
+    fn load(&self, offset: Int<'ctx>) {
+        self.return_aligned(self.word_in_memory(offset));
+    }
+
+    fn load_input(&self, offset: Int<'ctx>) {
+        let emitter = self.emitter;
+        let tail = emitter.aside("tail", || {
+            emitter.call(self.load_input_tail, &[offset.into()]);
+            emitter.ret(Some(emitter.to_address(emitter.frame(field!(scratch)))));
+        });
+        let (len, end) = (emitter.get(field!(input.len)), emitter.add(offset, emitter.limb(32)));
+        emitter.leave_if(emitter.below(len, offset), Odds::Rare, tail);
+        emitter.leave_if(emitter.below(len, end), Odds::Rare, tail);
+        self.return_aligned(emitter.to_pointer(emitter.sub(emitter.get(field!(input.top)), end)));
+    }
+
+    /// Builds a path for each way in which `place` can be aligned, and ends each with `finish`.
+    /// `by_units` handles a multiple of that many bytes, and `by_shifts` the rest, given the aligned place
+    /// below and the bits from there.
+    fn by_alignment(&self, place: Pointer<'ctx>, by_units: impl Fn(u32), by_shifts: impl FnOnce(Pointer<'ctx>, Int<'ctx>)) {
+        let emitter = self.emitter;
+        let address = emitter.to_address(place);
+        let excess = |unit: u32| emitter.and(address, emitter.limb(i64::from(unit) - 1));
+        for unit in [8, 4].into_iter().filter(|&unit| unit <= emitter.limb_bytes()) {
+            let [fits, rest] = [emitter.label("aligned"), emitter.label("")];
+            emitter.branch(emitter.is_zero(excess(unit)), Odds::Usual, [fits, rest]);
+            emitter.enter(fits);
+            by_units(unit);
+            emitter.enter(rest);
+        }
+        let excess = excess(emitter.limb_bytes());
+        by_shifts(emitter.to_pointer(emitter.sub(address, excess)), emitter.shl(excess, emitter.limb(3)));
+    }
+
+    /// Returns the address of the word at `place`, or of a copy in the frame if that is not aligned.
+    fn return_aligned(&self, place: Pointer<'ctx>) {
+        let emitter = self.emitter;
+        let (scratch, step) = (|offset: i64| emitter.frame(field!(scratch) + offset), i64::from(emitter.limb_bytes()));
+        let by_units = |unit: u32| {
+            if unit == emitter.limb_bytes() {
+                return emitter.ret(Some(emitter.to_address(place)));
+            }
+            for offset in (0..32).step_by(unit as usize) {
+                emitter.store(scratch(offset), emitter.load(emitter.offset(place, offset), 8 * unit));
+            }
+            emitter.ret(Some(emitter.to_address(scratch(0))));
+        };
+        self.by_alignment(place, by_units, |base, shift| {
+            let rest = emitter.sub(emitter.limb(emitter.xlen.into()), shift);
+            let mut low = emitter.load(base, emitter.xlen);
+            for offset in (0..32).step_by(step as usize) {
+                let high = emitter.load(emitter.offset(base, offset + step), emitter.xlen);
+                emitter.store(scratch(offset), emitter.or(emitter.lshr(low, shift), emitter.shl(high, rest)));
+                low = high;
+            }
+            emitter.ret(Some(emitter.to_address(scratch(0))));
+        });
+    }
+
+    /// Stores a word of which these are the low limbs.
+    fn store(&self, offset: Int<'ctx>, limbs: &[Int<'ctx>]) {
+        let emitter = self.emitter;
+        let (place, step) = (self.word_in_memory(offset), i64::from(emitter.limb_bytes()));
+        let limbs = || (0..32 / step).map(|index| (index * step, limbs.get(index as usize).copied().unwrap_or(emitter.limb(0))));
+        let by_units = |unit: u32| {
+            limbs().for_each(|(offset, limb)| emitter.store_aligned(emitter.offset(place, offset), limb, unit));
+            emitter.ret(None);
+        };
+        self.by_alignment(place, by_units, |base, shift| {
+            let rest = emitter.sub(emitter.limb(emitter.xlen.into()), shift);
+            let shifted = |limb: Int<'ctx>, by: &dyn Fn(Int<'ctx>) -> Int<'ctx>| if limb.is_null() { limb } else { by(limb) };
+            let mut carried = emitter.lshr(emitter.shl(emitter.load(base, emitter.xlen), rest), rest);
+            for (offset, limb) in limbs() {
+                emitter.store(emitter.offset(base, offset), emitter.any([carried, shifted(limb, &|limb| emitter.shl(limb, shift))]));
+                carried = shifted(limb, &|limb| emitter.lshr(limb, rest));
+            }
+            let last = emitter.offset(base, 32);
+            emitter.store(last, emitter.any([carried, emitter.shl(emitter.lshr(emitter.load(last, emitter.xlen), shift), shift)]));
+            emitter.ret(None);
+        });
+    }
+}

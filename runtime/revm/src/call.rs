@@ -1,0 +1,306 @@
+//! Message calls, from one frame straight into the next.
+//!
+//! A function here that runs a frame takes the engine and frames as pointers, since that frame's hooks
+//! use them too. All are unsafe for the same reason: those must be live, with a world attached.
+
+use evm2llvm_runtime::arithmetic::is_zero;
+use evm2llvm_runtime::{Data, U256};
+use revm::bytecode::opcode::{CALL, CALLCODE, DELEGATECALL, STATICCALL};
+use revm::handler::handle_reservoir_remaining_gas;
+use revm::interpreter::{
+    CallInput, CallInputs, CallOutcome, CallScheme, CallValue, Gas, GasTracker, InstructionResult, InterpreterResult,
+};
+use revm::primitives::constants::CALL_STACK_LIMIT;
+use revm::primitives::hardfork::SpecId;
+use revm::primitives::{B256, Bytes};
+use revm::state::Bytecode;
+
+use crate::accounts::code_of;
+use crate::engine::{CallFrame, Engine};
+use crate::precompile::deciding_input;
+use crate::words::{address_to_word, hash_limbs, mask_address, word_to_address};
+use crate::world::Fault;
+
+/// Calldata starts this far into its buffer, so that the words after a selector are aligned.
+const SELECTOR_SKEW: usize = 4;
+
+pub const MAX_DEPTH: usize = CALL_STACK_LIMIT as usize;
+
+pub fn interpreter_result(result: InstructionResult, output: Bytes, tracker: GasTracker) -> InterpreterResult {
+    let mut gas = Gas::default();
+    *gas.tracker_mut() = tracker;
+    InterpreterResult { result, output, gas }
+}
+
+/// The frame's output as revm wants it.
+pub unsafe fn output_bytes(frame: *const CallFrame) -> Bytes {
+    // SAFETY: the output lies in the frame's memory.
+    unsafe { if (*frame).core.output.is_empty() { Bytes::new() } else { (*frame).core.output.to_vec().into() } }
+}
+
+/// Runs a transaction's call, whose target revm has loaded.
+pub unsafe fn run_first(engine: *mut Engine, inputs: &CallInputs) -> CallOutcome {
+    // SAFETY: see the module's note.
+    let result = unsafe {
+        let checkpoint = (*engine).checkpoint();
+        let result = enter_first(engine, inputs).unwrap_or_else(|fault| {
+            (*engine).note(fault);
+            interpreter_result(InstructionResult::OutOfGas, Bytes::new(), GasTracker::default())
+        });
+        (*engine).settle(checkpoint, result.result.is_ok());
+        result
+    };
+    let mut outcome = CallOutcome::new(result, 0..0);
+    outcome.charged_new_account_state_gas = inputs.charged_new_account_state_gas;
+    outcome
+}
+
+#[inline(always)]
+unsafe fn enter_first(engine: *mut Engine, inputs: &CallInputs) -> Result<InterpreterResult, Fault> {
+    let tracker = GasTracker::new(inputs.gas_limit, inputs.gas_limit, inputs.reservoir);
+    let ended = |result: InstructionResult| Ok(interpreter_result(result, Bytes::new(), tracker));
+    let (value, (code_hash, bytecode)) = (inputs.value.get(), &inputs.known_bytecode);
+    let CallInput::Bytes(input) = &inputs.input else { unreachable!("a transaction owns its input") };
+    // SAFETY: see the module's note.
+    unsafe {
+        let this = &mut *engine;
+        let target = address_to_word(&inputs.target_address);
+        let is_precompile = this.precompiles.contains(&target);
+        if (!is_zero(&value) || bytecode.is_empty() || is_precompile)
+            && let Some(error) = this.journal().transfer_loaded(inputs.caller, inputs.target_address, value)
+        {
+            return ended(error.into());
+        }
+        if is_precompile {
+            return this.world().precompile(&mut inputs.clone(), None);
+        }
+        if bytecode.is_empty() {
+            return ended(InstructionResult::Stop);
+        }
+        let row = this.account_row(&target);
+        this.reload_code(row, false)?;
+        this.touch(row);
+        this.environment.origin = address_to_word(&inputs.caller);
+
+        let frame = this.frame_at(0);
+        (*frame).core.address = target;
+        (*frame).core.caller = this.environment.origin;
+        (*frame).core.value = value;
+        (*frame).core.code = code_of(bytecode);
+        (*frame).core.input = evm2llvm_code_load_input(this, input.as_ptr(), input.len());
+        (*frame).account = row;
+        (*frame).is_static = false;
+        (*frame).tracker = tracker;
+        let entry = this.program.find(&hash_limbs(code_hash));
+        let result = Engine::run(engine, frame, entry);
+        Ok(interpreter_result(result, output_bytes(frame), (*frame).tracker))
+    }
+}
+
+evm2llvm_runtime::export! {
+    /// Has a symbol of its own so that it is counted as contract code, whose loads it makes cheap.
+    unsafe fn evm2llvm_code_load_input(engine: &mut Engine, input: *const u8, len: usize) -> Data {
+        // SAFETY: the caller passes the parts of a slice.
+        engine.transaction_input.fill(unsafe { core::slice::from_raw_parts(input, len) }, SELECTOR_SKEW)
+    }
+}
+
+/// A call that its caller has paid for.
+struct Callee {
+    /// The row of the account that the opcode names.
+    named: u32,
+    /// The row of the account whose code runs.
+    code: u32,
+    gas_limit: u64,
+    /// What the caller paid for a new account, and gets back if the call fails.
+    state_gas: u64,
+}
+
+impl Engine {
+    /// Loads the callee, and takes from the frame's tracker the call's price and the gas to pass on.
+    #[inline(always)]
+    fn pay_for_call(&mut self, frame: &mut CallFrame, opcode: u8, sends_value: bool) -> Result<Callee, Fault> {
+        let [asked, address, ..] = &frame.core.operands;
+        let tracker = &mut frame.tracker;
+        if sends_value {
+            if opcode == CALL && frame.is_static {
+                return Err(Fault::Halt);
+            }
+            charge(tracker, self.prices.transfer_value_cost())?;
+        }
+        let named = self.account_row(&mask_address(address));
+        let cold_gas = self.prices.cold_account_additional_cost();
+        let skip_cold = tracker.remaining() < cold_gas;
+        let is_spurious_dragon = self.since(SpecId::SPURIOUS_DRAGON);
+        let may_pay_for_account = opcode == CALL && (sends_value || !is_spurious_dragon);
+        let loaded =
+            if may_pay_for_account { self.reload_code(named, skip_cold) } else { self.load_code(named, skip_cold) }?;
+        if loaded.is_cold {
+            charge(tracker, cold_gas)?;
+        }
+
+        let (mut code, mut state_gas) = (named, 0);
+        if may_pay_for_account && loaded.is_empty {
+            charge(tracker, self.prices.new_account_cost(is_spurious_dragon, sends_value))?;
+            state_gas = self.prices.new_account_state_gas();
+            tracker.record_state_cost(state_gas).then_some(()).ok_or(Fault::Halt)?;
+        } else if let Some(delegate) = self.accounts[named].value.delegate {
+            charge(tracker, self.prices.warm_storage_read_cost())?;
+            tracker.set_remaining(self.access_code(delegate, tracker.remaining() as i64)? as u64);
+            code = delegate;
+        }
+
+        let [low, high @ ..] = *asked.as_limbs();
+        let asked = if high[0] | high[1] | high[2] == 0 { low } else { u64::MAX };
+        let mut gas_limit = if self.since(SpecId::TANGERINE) { asked.min(self.passable(tracker)) } else { asked };
+        charge(tracker, gas_limit)?;
+        if sends_value {
+            gas_limit += self.prices.call_stipend();
+        }
+        Ok(Callee { named, code, gas_limit, state_gas })
+    }
+
+    /// All of the gas left but the part that EIP-150 holds back.
+    #[inline(always)]
+    pub fn passable(&self, tracker: &GasTracker) -> u64 {
+        self.prices.call_stipend_reduction(tracker.remaining())
+    }
+
+    /// Runs a precompile on the input and gas that `frame` was given, and leaves its output there.
+    #[inline(never)]
+    unsafe fn call_precompile(&mut self, frame: &mut CallFrame, row: u32, opcode: u8) -> Result<InstructionResult, Fault> {
+        let (number, address) = (self.accounts[row].key.as_limbs()[0], self.accounts[row].value.address.0);
+        let value = frame.core.value;
+        let (scheme, value) = match opcode {
+            CALL => (CallScheme::Call, CallValue::Transfer(value)),
+            CALLCODE => (CallScheme::CallCode, CallValue::Transfer(value)),
+            DELEGATECALL => (CallScheme::DelegateCall, CallValue::Apparent(value)),
+            _ => (CallScheme::StaticCall, CallValue::Transfer(value)),
+        };
+        let mut inputs = CallInputs {
+            input: CallInput::SharedBuffer(0..0),
+            return_memory_offset: 0..0,
+            gas_limit: frame.tracker.limit(),
+            reservoir: frame.tracker.reservoir(),
+            bytecode_address: address,
+            known_bytecode: (B256::ZERO, Bytecode::default()),
+            target_address: self.accounts[frame.account].value.address.0,
+            caller: word_to_address(&frame.core.caller).0,
+            value,
+            scheme,
+            is_static: frame.is_static,
+            charged_new_account_state_gas: false,
+        };
+        // SAFETY: the input lies in the calling frame's memory.
+        let result = unsafe {
+            let input = deciding_input(number, frame.core.input, inputs.gas_limit);
+            self.world().precompile(&mut inputs, Some(input))?
+        };
+        frame.tracker = *result.gas.tracker();
+        frame.core.output = self.precompile_output.fill(&result.output, 0);
+        Ok(result.result)
+    }
+}
+
+#[inline(always)]
+pub fn charge(tracker: &mut GasTracker, gas: u64) -> Result<(), Fault> {
+    if tracker.record_regular_cost(gas) { Ok(()) } else { Err(Fault::Halt) }
+}
+
+/// CALL, CALLCODE, DELEGATECALL or STATICCALL. Leaves the callee's output in the frame's return data.
+#[inline(always)]
+pub unsafe fn call(frame: *mut CallFrame, gas: i64, input: Data, opcode: u8) -> Result<i64, Fault> {
+    // SAFETY: see the module's note.
+    unsafe {
+        let (engine, parent) = ((*frame).engine, &mut *frame);
+        let sends_value = matches!(opcode, CALL | CALLCODE) && !is_zero(&parent.core.operands[2]);
+        parent.tracker.set_remaining(gas as u64);
+        let callee = (*engine).pay_for_call(parent, opcode, sends_value)?;
+
+        let depth = parent.core.depth.0 + 1;
+        let child = (*engine).frame_at(depth);
+        (*child).tracker = GasTracker::new(callee.gas_limit, callee.gas_limit, parent.tracker.reservoir());
+        (*child).core.output = Data::EMPTY;
+        let result = if depth > MAX_DEPTH {
+            InstructionResult::CallTooDeep
+        } else {
+            let checkpoint = (*engine).checkpoint();
+            inherit(&mut *child, parent, &*engine, &callee, opcode, sends_value);
+            (*child).core.input = input;
+            let result = enter(engine, child, (*frame).account, &callee, opcode, sends_value)?;
+            (*engine).settle(checkpoint, result.is_ok());
+            result
+        };
+
+        let parent = &mut *frame;
+        parent.core.return_data = (*child).core.output;
+        parent.core.operands[0] = U256::from_limbs([result.is_ok().into(), 0, 0, 0]);
+        Ok(take_back_gas(parent, &mut (*child).tracker, result, if result.is_ok() { 0 } else { callee.state_gas }))
+    }
+}
+
+/// Gives a frame what its child left, and the `state_gas` that it paid in vain. Returns its gas.
+#[inline(always)]
+pub unsafe fn take_back_gas(
+    parent: &mut CallFrame,
+    child: &mut GasTracker,
+    result: InstructionResult,
+    state_gas: u64,
+) -> i64 {
+    handle_reservoir_remaining_gas(result, &mut parent.tracker, child);
+    if state_gas != 0 {
+        parent.tracker.refill_reservoir(state_gas);
+    }
+    // SAFETY: see the module's note.
+    if unsafe { (*parent.engine).abort.is_some() } { -1 } else { parent.tracker.remaining() as i64 }
+}
+
+/// Sets whose account, caller and value the child sees.
+#[inline(always)]
+fn inherit(child: &mut CallFrame, parent: &CallFrame, engine: &Engine, callee: &Callee, opcode: u8, sends_value: bool) {
+    child.is_static = parent.is_static || opcode == STATICCALL;
+    child.account = if matches!(opcode, CALL | STATICCALL) { callee.named } else { parent.account };
+    child.core.address = engine.accounts[child.account].key;
+    if opcode == DELEGATECALL {
+        child.core.caller = parent.core.caller;
+        child.core.value = parent.core.value;
+    } else {
+        child.core.caller = parent.core.address;
+        child.core.value = if sends_value { parent.core.operands[2] } else { U256::ZERO };
+    }
+}
+
+/// Moves the value and runs the callee.
+#[inline(always)]
+unsafe fn enter(
+    engine: *mut Engine,
+    child: *mut CallFrame,
+    sender: u32,
+    callee: &Callee,
+    opcode: u8,
+    sends_value: bool,
+) -> Result<InstructionResult, Fault> {
+    // SAFETY: see the module's note.
+    unsafe {
+        let this = &mut *engine;
+        let (target, named) = ((*child).account, &this.accounts[callee.named].value);
+        let is_precompile = named.is_precompile;
+        if sends_value || (target != sender && named.code.len.0 == 0) {
+            let [from, to] = [sender, target].map(|row| this.accounts[row].value.address.0);
+            if let Some(error) = this.journal().transfer_loaded(from, to, (*child).core.value) {
+                return Ok(error.into());
+            }
+        } else if target != sender {
+            this.touch(target);
+        }
+        if is_precompile {
+            return this.call_precompile(&mut *child, callee.named, opcode);
+        }
+        let account = &this.accounts[callee.code].value;
+        if account.code.len.0 == 0 {
+            return Ok(InstructionResult::Stop);
+        }
+        (*child).core.code = account.code;
+        Ok(Engine::run(engine, child, account.entry))
+    }
+}

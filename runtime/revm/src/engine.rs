@@ -1,0 +1,268 @@
+//! What lasts from one frame and one transaction to the next.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::ptr::{self, NonNull};
+
+use evm2llvm_runtime::{Buffer, Entry, Environment, Frame, NativeStack, Program, Status, U256};
+use revm::context::{Block, BlockEnv, Cfg, CfgEnv, Transaction, TxEnv};
+use revm::context_interface::cfg::GasParams;
+use revm::context_interface::journaled_state::JournalCheckpoint;
+use revm::interpreter::{GasTracker, InstructionResult};
+use revm::primitives::AddressSet;
+use revm::primitives::hardfork::SpecId;
+
+use crate::accounts::Account;
+use crate::precompile::PrecompileSet;
+use crate::storage::{Slot, Undo};
+use crate::storage_prices::StoragePrices;
+use crate::table::Table;
+use crate::words::{address_to_word, hash_to_word};
+use crate::world::{Fault, Journal, World};
+
+/// Frames made ahead, since nearly every block nests this deep.
+const USUAL_DEPTH: usize = 8;
+
+/// Why a transaction ends with no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abort {
+    Host,
+    MemoryLimit,
+    BrokenFact,
+}
+
+/// A [`Frame`] with what the hooks keep beside it.
+#[repr(C)]
+pub struct CallFrame {
+    pub core: Frame,
+    pub engine: *mut Engine,
+    /// The row of the account whose storage this frame uses.
+    pub account: u32,
+    pub is_static: bool,
+    /// The refund and the state gas. The gas left is in step only while a hook needs it to be.
+    pub tracker: GasTracker,
+}
+
+#[derive(Clone, Copy)]
+pub struct Checkpoint {
+    pub journal: JournalCheckpoint,
+    pub undo: usize,
+}
+
+pub struct Engine {
+    pub program: &'static Program,
+    pub spec: SpecId,
+    pub prices: GasParams,
+    pub storage_prices: StoragePrices,
+    pub max_initcode_size: usize,
+    pub precompiles: PrecompileSet,
+    pub environment: Environment,
+
+    pub accounts: Table<Account>,
+    /// Moves on whenever an account may have gone cold or changed its code.
+    pub epoch: u32,
+    pub storage: Table<Slot>,
+    pub transient: Table<U256>,
+    pub undo: Vec<Undo>,
+    pub abort: Option<Abort>,
+
+    pub transaction_input: Buffer,
+    /// One is enough, since a frame's return data lasts only until its next call.
+    pub precompile_output: Buffer,
+    frames: Vec<*mut CallFrame>,
+    native_stack: NativeStack,
+    world: Option<NonNull<dyn World>>,
+}
+
+impl Engine {
+    pub fn new(
+        program: &'static Program,
+        cfg: &CfgEnv,
+        block: &BlockEnv,
+        precompiles: &AddressSet,
+        host_stack: usize,
+    ) -> Box<Self> {
+        let mut engine = Box::new(Self {
+            program,
+            spec: cfg.spec,
+            prices: cfg.gas_params.clone(),
+            storage_prices: StoragePrices::new(&cfg.gas_params, cfg.spec),
+            max_initcode_size: cfg.max_initcode_size(),
+            precompiles: PrecompileSet::new(precompiles),
+            environment: block_environment(cfg, block),
+            accounts: Table::default(),
+            epoch: 1,
+            storage: Table::default(),
+            transient: Table::default(),
+            undo: Vec::with_capacity(1024),
+            abort: None,
+            transaction_input: Buffer::with_capacity(4096),
+            precompile_output: Buffer::with_capacity(256),
+            frames: Vec::new(),
+            native_stack: NativeStack::new(host_stack),
+            world: None,
+        });
+        (0..USUAL_DEPTH).for_each(|_| engine.add_frame());
+        engine
+    }
+
+    #[inline]
+    pub fn start_transaction(&mut self, tx: &TxEnv, base_fee: u64) {
+        self.environment.gas_price = U256::from(tx.effective_gas_price(base_fee.into()));
+    }
+
+    /// # Safety
+    /// `world` must be live, and used through the engine alone, until [`Self::end_transaction`].
+    #[inline]
+    pub unsafe fn attach<'a>(&mut self, world: *mut (dyn World + 'a)) {
+        // SAFETY: only the lifetime changes, and the caller upholds it.
+        self.world = NonNull::new(unsafe { core::mem::transmute::<*mut (dyn World + 'a), *mut dyn World>(world) });
+    }
+
+    /// Hands the transaction's storage to revm, and forgets the transaction.
+    #[inline]
+    pub fn end_transaction(&mut self) {
+        if !self.accounts.rows().is_empty() {
+            self.write_back();
+            self.accounts.clear();
+            self.storage.clear();
+            self.transient.clear();
+            self.undo.clear();
+        }
+        self.epoch = 1;
+        self.world = None;
+    }
+
+    /// The result is not tied to `self`, so that the engine's tables can be used beside it. Hold only one.
+    #[inline(always)]
+    pub fn world<'a>(&self) -> &'a mut dyn World {
+        // SAFETY: hooks run only while a world is attached, and no caller holds two of these at once.
+        unsafe { self.world.unwrap_unchecked().as_mut() }
+    }
+
+    #[inline(always)]
+    pub fn journal<'a>(&self) -> &'a mut Journal {
+        self.world().journal()
+    }
+
+    /// Notes a failure of the host, so that every enclosing frame ends too.
+    #[cold]
+    pub fn note(&mut self, fault: Fault) {
+        if fault == Fault::Host {
+            self.abort = Some(Abort::Host);
+        }
+    }
+
+    #[inline(always)]
+    pub fn frame_at(&mut self, depth: usize) -> *mut CallFrame {
+        if depth == self.frames.len() {
+            self.add_frame();
+        }
+        self.frames[depth]
+    }
+
+    #[cold]
+    fn add_frame(&mut self) {
+        let frame = CallFrame {
+            core: Frame::new(self.frames.len(), ptr::null()),
+            engine: ptr::null_mut(),
+            account: 0,
+            is_static: false,
+            tracker: GasTracker::default(),
+        };
+        self.frames.push(Box::into_raw(Box::new(frame)));
+    }
+
+    /// Runs a frame whose code, input, addresses and tracker are set.
+    ///
+    /// # Safety
+    /// As for [`NativeStack::execute`], and a world must be attached.
+    #[inline(always)]
+    pub unsafe fn run(this: *mut Self, frame: *mut CallFrame, entry: Entry) -> InstructionResult {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (*frame).engine = this;
+            (*frame).core.environment.0 = &raw const (*this).environment;
+            (*frame).core.gas = (*frame).tracker.remaining() as i64;
+            let status = NativeStack::execute(&raw mut (*this).native_stack, frame.cast(), entry);
+            (*frame).tracker.set_remaining((*frame).core.gas as u64);
+            match status {
+                Status::Return => InstructionResult::Return,
+                Status::Stop => InstructionResult::Stop,
+                Status::Revert => InstructionResult::Revert,
+                Status::SelfDestruct => InstructionResult::SelfDestruct,
+                halt => (*this).halt(&mut *frame, halt),
+            }
+        }
+    }
+
+    #[cold]
+    fn halt(&mut self, frame: &mut CallFrame, status: Status) -> InstructionResult {
+        frame.tracker.spend_all();
+        frame.core.output.len.0 = 0;
+        match status {
+            Status::InvalidOpcode => return InstructionResult::OpcodeNotFound,
+            Status::InvalidJump => return InstructionResult::InvalidJump,
+            Status::StackUnderflow => return InstructionResult::StackUnderflow,
+            Status::StackOverflow => return InstructionResult::StackOverflow,
+            Status::ReturnDataOutOfBounds => return InstructionResult::OutOfOffset,
+            Status::MemoryLimit => self.abort = Some(Abort::MemoryLimit),
+            Status::BrokenFact => self.abort = Some(Abort::BrokenFact),
+            _ => {}
+        }
+        InstructionResult::OutOfGas
+    }
+
+    #[inline(always)]
+    pub fn checkpoint(&mut self) -> Checkpoint {
+        Checkpoint { journal: self.journal().checkpoint(), undo: self.undo.len() }
+    }
+
+    /// Keeps or takes back all that happened since `checkpoint`.
+    #[inline(always)]
+    pub fn settle(&mut self, checkpoint: Checkpoint, succeeded: bool) {
+        if succeeded {
+            self.journal().checkpoint_commit();
+        } else {
+            self.journal().checkpoint_revert(checkpoint.journal);
+            self.undo_to(checkpoint.undo);
+        }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        for &frame in &self.frames {
+            // SAFETY: `add_frame` took each pointer from a box.
+            drop(unsafe { Box::from_raw(frame) });
+        }
+    }
+}
+
+fn block_environment(cfg: &CfgEnv, block: &BlockEnv) -> Environment {
+    let randomness = block.prevrandao.filter(|_| cfg.spec.is_enabled_in(SpecId::MERGE));
+    Environment {
+        coinbase: address_to_word(&block.beneficiary),
+        timestamp: block.timestamp,
+        number: block.number,
+        randomness: randomness.map_or(block.difficulty, |hash| hash_to_word(&hash)),
+        gas_limit: U256::from(block.gas_limit),
+        chain_id: U256::from(cfg.chain_id),
+        base_fee: U256::from(block.basefee),
+        blob_base_fee: U256::from(block.blob_gasprice().unwrap_or(0)),
+        slot_number: U256::from(block.slot_num),
+        ..Environment::default()
+    }
+}
+
+/// The transaction's refund counter, for a trace.
+///
+/// # Safety
+/// `frame` must be the running frame of an [`Evm`](crate::Evm).
+pub unsafe fn refund(frame: *const Frame) -> i64 {
+    // SAFETY: the frame starts a `CallFrame`, and all those above it are live.
+    unsafe {
+        let frames = &(*(*frame.cast::<CallFrame>()).engine).frames;
+        frames[..=(*frame).depth.0].iter().map(|&frame| (*frame).tracker.refunded()).sum()
+    }
+}

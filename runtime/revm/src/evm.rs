@@ -1,0 +1,120 @@
+//! The public face: a revm that runs compiled code where it can.
+
+use alloc::boxed::Box;
+
+use evm2llvm_runtime::Program;
+use evm2llvm_runtime::abi::MEMORY_LIMIT;
+use revm::context::result::{EVMError, ResultAndState};
+use revm::context::{BlockEnv, Cfg, CfgEnv, ContextSetters, TxEnv};
+use revm::context_interface::cfg::GasParams;
+use revm::handler::instructions::EthInstructions;
+use revm::handler::{EthFrame, Handler, PrecompileProvider};
+use revm::interpreter::InterpreterResult;
+use revm::interpreter::instructions::gas_table_spec;
+use revm::interpreter::interpreter::EthInterpreter;
+use revm::precompile::{PrecompileSpecId, Precompiles};
+use revm::primitives::hardfork::SpecId;
+use revm::{Context, Database, ExecuteEvm};
+
+use crate::engine::{Abort, Engine};
+use crate::handler::CompiledHandler;
+
+/// revm's context for Ethereum.
+pub type EthContext<DB> = Context<BlockEnv, TxEnv, CfgEnv, DB>;
+
+/// revm as `build_mainnet` makes it, with any inspector and precompiles.
+pub type StockEvm<DB, INSP, P> =
+    revm::context::Evm<EthContext<DB>, INSP, EthInstructions<EthInterpreter, EthContext<DB>>, P, EthFrame>;
+
+/// The native stack, in bytes, that [`Evm::new`] keeps free for the database and the precompiles.
+pub const DEFAULT_HOST_STACK: usize = 1 << 20;
+
+/// Executes transactions with the contracts and the interpreter that were linked into the guest.
+///
+/// Stock revm runs instead, with the same results, on a machine that is not RISC-V; where the fork or the
+/// gas schedule is not the one compiled for; and where the precompiles are not at Ethereum's addresses.
+/// Those at Ethereum's addresses must behave as Ethereum's do.
+pub struct Evm<DB: Database, INSP, P> {
+    stock: StockEvm<DB, INSP, P>,
+    engine: Option<Box<Engine>>,
+    fallbacks: u64,
+}
+
+impl<DB: Database, INSP, P> Evm<DB, INSP, P>
+where
+    P: PrecompileProvider<EthContext<DB>, Output = InterpreterResult>,
+{
+    pub fn new(stock: StockEvm<DB, INSP, P>) -> Self {
+        Self::with_host_stack(stock, DEFAULT_HOST_STACK)
+    }
+
+    /// As [`new`](Self::new), for a database or precompiles that need another amount of native stack.
+    pub fn with_host_stack(mut stock: StockEvm<DB, INSP, P>, host_stack: usize) -> Self {
+        if stock.precompiles.set_spec(stock.ctx.cfg.spec) {
+            // revm warms them again only if it is the one to see them change.
+            stock.ctx.journaled_state.warm_addresses.set_precompile_addresses(stock.precompiles.warm_addresses());
+        }
+        let engine = Program::linked().filter(|program| suits(program, &stock)).map(|program| {
+            Engine::new(program, &stock.ctx.cfg, &stock.ctx.block, stock.precompiles.warm_addresses(), host_stack)
+        });
+        Self { stock, engine, fallbacks: 0 }
+    }
+
+    /// Executes one transaction, and returns its result and the state that it read and changed.
+    pub fn transact(&mut self, tx: TxEnv) -> Result<ResultAndState, EVMError<DB::Error>> {
+        let fits = i64::try_from(tx.gas_limit).is_ok() && tx.data.len() as u64 <= MEMORY_LIMIT;
+        self.stock.ctx.set_tx(tx);
+        if let Some(engine) = self.engine.as_deref_mut().filter(|_| fits) {
+            let result = CompiledHandler::new(engine).run(&mut self.stock);
+            let state = self.stock.finalize();
+            if engine.abort.take() != Some(Abort::MemoryLimit) {
+                return Ok(ResultAndState::new(result?, state));
+            }
+        }
+        self.fall_back()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fall_back(&mut self) -> Result<ResultAndState, EVMError<DB::Error>> {
+        self.fallbacks += 1;
+        self.stock.replay()
+    }
+
+    /// How many transactions ran on stock revm.
+    pub fn fallbacks(&self) -> u64 {
+        self.fallbacks
+    }
+
+    pub fn db_mut(&mut self) -> &mut DB {
+        &mut self.stock.ctx.journaled_state.database
+    }
+
+    pub fn stock(&self) -> &StockEvm<DB, INSP, P> {
+        &self.stock
+    }
+
+    pub fn into_stock(self) -> StockEvm<DB, INSP, P> {
+        self.stock
+    }
+}
+
+/// Whether everything that compiled code assumes holds of this revm.
+fn suits<DB: Database, INSP, P>(program: &Program, stock: &StockEvm<DB, INSP, P>) -> bool
+where
+    P: PrecompileProvider<EthContext<DB>>,
+{
+    let Context { cfg, block, journaled_state, .. } = &stock.ctx;
+    let is_amsterdam = cfg.spec.is_enabled_in(SpecId::AMSTERDAM);
+    let ethereum_precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(cfg.spec));
+    program.fork == cfg.spec as u32
+        && cfg.gas_params == GasParams::new_spec(cfg.spec)
+        && *stock.instruction.gas_table() == gas_table_spec(cfg.spec)
+        && cfg.is_amsterdam_eip8037_enabled() == is_amsterdam
+        && cfg.is_amsterdam_eip2780_enabled() == is_amsterdam
+        && cfg.memory_limit() >= MEMORY_LIMIT
+        && stock.precompiles.warm_addresses() == ethereum_precompiles.addresses_set()
+        && block.number.bit_len() <= 64
+        && block.timestamp.bit_len() <= 64
+        && journaled_state.state.is_empty()
+}

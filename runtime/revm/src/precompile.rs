@@ -1,0 +1,96 @@
+//! Calls to the guest's precompiles.
+
+use evm2llvm_runtime::{Data, U256};
+use revm::primitives::AddressSet;
+
+use crate::words::address_to_word;
+
+/// Ethereum's precompiles all have addresses below this.
+const ADDRESS_LIMIT: usize = 512;
+
+pub struct PrecompileSet([bool; ADDRESS_LIMIT]);
+
+impl PrecompileSet {
+    pub fn new(addresses: &AddressSet) -> Self {
+        let mut set = [false; ADDRESS_LIMIT];
+        for address in addresses {
+            set[address_to_word(address).to::<usize>()] = true;
+        }
+        Self(set)
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, address: &U256) -> bool {
+        let [low, middle, high, _] = *address.as_limbs();
+        middle | high == 0 && low < ADDRESS_LIMIT as u64 && self.0[low as usize]
+    }
+}
+
+/// A start of `input` on which the precompile at `address` does exactly what it does on all of it.
+///
+/// A call does not pay for its input, and the input must be turned round for the precompile. Without
+/// this, a loop of cheap calls on a megabyte of memory would cost without bound.
+///
+/// # Safety
+/// `input` must be live.
+pub unsafe fn deciding_input(address: u64, input: Data, gas: u64) -> Data {
+    /// Longer than any precompile of fixed size accepts or reads.
+    const SHORT: usize = 320;
+    if input.len() <= SHORT {
+        return input;
+    }
+    // None that takes any length charges less than 3 gas a word, so this much already runs out of gas.
+    let unaffordable = usize::try_from(gas).unwrap_or(usize::MAX).saturating_mul(11).saturating_add(SHORT);
+    let len = match address {
+        0x01 | 0x06 | 0x07 | 0x09..=0x0b | 0x0d | 0x10 | 0x11 | 0x100 => SHORT,
+        // SAFETY: the caller's promise.
+        0x05 => unaffordable.min(modexp_input_len(&unsafe { input.window(0, 96).to_vec() })),
+        _ => unaffordable,
+    };
+    input.window(0, len)
+}
+
+/// How much MODEXP reads, given its three lengths.
+fn modexp_input_len(header: &[u8]) -> usize {
+    let length = |index: usize| U256::from_be_slice(&header[32 * index..][..32]).saturating_to::<usize>();
+    let (base, exponent, modulus) = (length(0), length(1), length(2));
+    // With no base and no modulus, only the exponent's first word matters, and only to the price.
+    let exponent = if base == 0 && modulus == 0 { exponent.min(32) } else { exponent };
+    [base, exponent, modulus].into_iter().fold(header.len(), usize::saturating_add)
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec;
+
+    use evm2llvm_runtime::Buffer;
+    use revm::precompile::{PrecompileSpecId, Precompiles};
+
+    use super::*;
+
+    #[test]
+    fn a_cut_input_gives_the_same_result() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut buffer = Buffer::with_capacity(0);
+        for spec in [PrecompileSpecId::BYZANTIUM, PrecompileSpecId::BERLIN, PrecompileSpecId::OSAKA] {
+            for (address, precompile) in Precompiles::new(spec).inner() {
+                for _ in 0..60 {
+                    let mut whole = vec![0; [321, 384, 512, 576, 2880, 20_000][rng.usize(..6)]];
+                    let (start, len) = ([96, 200][rng.usize(..2)], rng.usize(..2) * 100);
+                    rng.fill(&mut whole[start..][..len]);
+                    for field in whole[..96].chunks_mut(32) {
+                        field[30..].copy_from_slice(&[0u16, 0, 1, 33, 300, 9000][rng.usize(..6)].to_be_bytes());
+                    }
+                    let gas = [0, 20, 200, 500, 1000, 10_000][rng.usize(..6)];
+                    let number = address_to_word(address).to();
+                    let cut = unsafe { deciding_input(number, buffer.fill(&whole, 0), gas).to_vec() };
+                    let run = |input: &[u8]| {
+                        let output = precompile.execute(input, gas, 0).unwrap();
+                        output.halt_reason().is_none().then_some((output.gas_used, output.bytes))
+                    };
+                    assert_eq!(run(&cut), run(&whole), "{address} with {gas} gas");
+                }
+            }
+        }
+    }
+}

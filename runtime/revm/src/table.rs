@@ -1,0 +1,202 @@
+//! A table from an owner and a word to a row that keeps its index.
+//!
+//! Whoever sends a transaction picks the keys, and a guest has no randomness, so they can all be made to
+//! collide. A chain therefore holds only a few rows, and the rest go to a B-tree.
+
+use alloc::collections::BTreeMap;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::cmp::Ordering;
+use core::ops::{Index, IndexMut};
+
+use evm2llvm_runtime::U256;
+use evm2llvm_runtime::arithmetic::limbs_equal;
+
+const LONGEST_CHAIN: usize = 4;
+const FIRST_BUCKET_BITS: u32 = 10;
+const END: u32 = u32::MAX;
+
+pub struct Row<V> {
+    pub key: U256,
+    pub owner: u32,
+    next: u32,
+    pub value: V,
+}
+
+#[derive(PartialEq, Eq)]
+struct OverflowKey([u64; 4], u32);
+
+impl Ord for OverflowKey {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        for (own, theirs) in self.0.iter().zip(&other.0) {
+            if own != theirs {
+                return if own < theirs { Ordering::Less } else { Ordering::Greater };
+            }
+        }
+        self.1.cmp(&other.1)
+    }
+}
+
+impl PartialOrd for OverflowKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Where a missing key belongs. It is good until the table next changes.
+#[derive(Clone, Copy)]
+pub struct Vacancy(u32);
+
+pub struct Table<V> {
+    rows: Vec<Row<V>>,
+    /// The first row of each chain. There are `2^(usize::BITS - shift)` of them.
+    buckets: Vec<u32>,
+    shift: u32,
+    overflow: BTreeMap<OverflowKey, u32>,
+}
+
+#[inline(always)]
+fn hash(owner: u32, key: &U256) -> usize {
+    let sum = key.as_limbs().iter().fold(u64::from(owner) << 20, |sum, &limb| sum.wrapping_add(limb));
+    if usize::BITS == 64 {
+        sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) as usize
+    } else {
+        (sum as usize).wrapping_add((sum >> 32) as usize).wrapping_mul(0x9e37_79b9)
+    }
+}
+
+impl<V> Default for Table<V> {
+    fn default() -> Self {
+        Self {
+            rows: Vec::with_capacity(1 << FIRST_BUCKET_BITS),
+            buckets: vec![END; 1 << FIRST_BUCKET_BITS],
+            shift: usize::BITS - FIRST_BUCKET_BITS,
+            overflow: BTreeMap::new(),
+        }
+    }
+}
+
+impl<V> Table<V> {
+    #[inline(always)]
+    pub fn find(&self, owner: u32, key: &U256) -> Result<u32, Vacancy> {
+        let bucket = hash(owner, key) >> self.shift;
+        // SAFETY: the shift leaves an index into the buckets.
+        let mut index = unsafe { *self.buckets.get_unchecked(bucket) };
+        for _ in 0..LONGEST_CHAIN {
+            if index == END {
+                return Err(Vacancy(bucket as u32));
+            }
+            // SAFETY: chains hold only indices of rows.
+            let row = unsafe { self.rows.get_unchecked(index as usize) };
+            if limbs_equal(row.key.as_limbs(), key.as_limbs()) && row.owner == owner {
+                return Ok(index);
+            }
+            index = row.next;
+        }
+        self.find_in_overflow(owner, key).ok_or(Vacancy(END))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_in_overflow(&self, owner: u32, key: &U256) -> Option<u32> {
+        self.overflow.get(&OverflowKey(*key.as_limbs(), owner)).copied()
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, vacancy: Vacancy, owner: u32, key: &U256, value: V) -> u32 {
+        let index = self.rows.len() as u32;
+        let next = self.link(vacancy, owner, key, index);
+        self.rows.push(Row { key: *key, owner, next, value });
+        if self.rows.len() - self.overflow.len() > self.buckets.len() {
+            self.grow();
+        }
+        index
+    }
+
+    /// Makes row `index` findable, and returns the row that follows it in its chain.
+    #[inline(always)]
+    fn link(&mut self, vacancy: Vacancy, owner: u32, key: &U256, index: u32) -> u32 {
+        match self.buckets.get_mut(vacancy.0 as usize) {
+            Some(first) => core::mem::replace(first, index),
+            None => self.link_in_overflow(owner, key, index),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn link_in_overflow(&mut self, owner: u32, key: &U256, index: u32) -> u32 {
+        self.overflow.insert(OverflowKey(*key.as_limbs(), owner), index);
+        END
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self) {
+        self.shift -= 3;
+        self.buckets = vec![END; self.buckets.len() << 3];
+        self.overflow.clear();
+        for index in 0..self.rows.len() {
+            let Row { key, owner, .. } = self.rows[index];
+            if let Err(vacancy) = self.find(owner, &key) {
+                self.rows[index].next = self.link(vacancy, owner, &key, index as u32);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn rows(&self) -> &[Row<V>] {
+        &self.rows
+    }
+
+    /// Takes time for the rows, not for the buckets.
+    #[inline]
+    pub fn clear(&mut self) {
+        for row in &self.rows {
+            self.buckets[hash(row.owner, &row.key) >> self.shift] = END;
+        }
+        self.rows.clear();
+        if !self.overflow.is_empty() {
+            self.overflow.clear();
+        }
+    }
+}
+
+impl<V> Index<u32> for Table<V> {
+    type Output = Row<V>;
+
+    #[inline(always)]
+    fn index(&self, index: u32) -> &Row<V> {
+        &self.rows[index as usize]
+    }
+}
+
+impl<V> IndexMut<u32> for Table<V> {
+    #[inline(always)]
+    fn index_mut(&mut self, index: u32) -> &mut Row<V> {
+        &mut self.rows[index as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_every_row_though_half_of_the_keys_collide() {
+        let key = |n: u64| U256::from_limbs([n, if n.is_multiple_of(2) { n.wrapping_neg() } else { 0 }, 0, 0]);
+        let mut table = Table::default();
+        for _ in 0..2 {
+            for n in 0..20_000 {
+                let vacancy = table.find(7, &key(n)).unwrap_err();
+                assert_eq!(table.insert(vacancy, 7, &key(n), n), n as u32);
+            }
+            for n in 0..20_000 {
+                assert_eq!(table.find(7, &key(n)).ok(), Some(n as u32));
+                assert!(table.find(8, &key(n)).is_err());
+            }
+            assert!(table.overflow.len() > 9_000);
+            table.clear();
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Conversions between EVM words and revm's byte arrays, through aligned memory.
+
+use core::mem::transmute;
+
+use evm2llvm_runtime::U256;
+use evm2llvm_runtime::bytes::swap_word;
+use revm::primitives::{Address, B256};
+
+/// An address at a place from which it can be copied a limb at a time.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
+pub struct AlignedAddress(pub Address);
+
+/// Keeps the 160 bits of a word that name an account.
+#[inline(always)]
+pub fn mask_address(word: &U256) -> U256 {
+    let limbs = word.as_limbs();
+    U256::from_limbs([limbs[0], limbs[1], limbs[2] & 0xffff_ffff, 0])
+}
+
+#[inline]
+pub fn word_to_hash(word: &U256) -> B256 {
+    let mut swapped = U256::ZERO;
+    swap_word(&mut swapped, word);
+    // SAFETY: both are 32 plain bytes.
+    unsafe { transmute::<U256, B256>(swapped) }
+}
+
+/// The bytes of a hash, unswapped, as limbs.
+#[inline(always)]
+pub fn hash_limbs(hash: &B256) -> [u64; 4] {
+    // SAFETY: both are 32 plain bytes, and the first read is aligned.
+    unsafe {
+        let limbs = hash.as_ptr().cast::<[u64; 4]>();
+        if limbs.is_aligned() { limbs.read() } else { limbs.read_unaligned() }
+    }
+}
+
+#[inline]
+pub fn hash_to_word(hash: &B256) -> U256 {
+    let mut word = U256::ZERO;
+    swap_word(&mut word, &U256::from_limbs(hash_limbs(hash)));
+    word
+}
+
+#[inline]
+pub fn word_to_address(word: &U256) -> AlignedAddress {
+    let limbs = word.as_limbs();
+    let mut address = AlignedAddress::default();
+    let bytes = address.0.as_mut_ptr();
+    for index in 0..20 {
+        let place = 19 - index;
+        // SAFETY: within the 20 bytes. Volatile, or LLVM joins the stores into longer byte swaps.
+        unsafe { bytes.add(index).write_volatile((limbs[place / 8] >> (place % 8 * 8)) as u8) };
+    }
+    address
+}
+
+#[inline]
+pub fn address_to_word(address: &Address) -> U256 {
+    let mut word = U256::ZERO;
+    let bytes = core::ptr::from_mut(&mut word).cast::<u8>();
+    for (index, &byte) in address.iter().enumerate() {
+        // SAFETY: as in `word_to_address`.
+        unsafe { bytes.add(19 - index).write_volatile(byte) };
+    }
+    word
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn conversions_agree_with_alloy() {
+        let hash = B256::from(core::array::from_fn::<u8, 32, _>(|index| index as u8 + 1));
+        let word = U256::from_be_bytes(hash.0);
+        assert_eq!(hash_to_word(&hash), word);
+        assert_eq!(word_to_hash(&word), hash);
+        assert_eq!(word_to_address(&word).0, Address::from_word(hash));
+        assert_eq!(address_to_word(&Address::from_word(hash)), mask_address(&word));
+    }
+}

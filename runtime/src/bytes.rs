@@ -1,0 +1,209 @@
+//! Copying, zeroing and reversing bytes on a machine with no byte swap and no misaligned access.
+//!
+//! The accesses are volatile only to keep LLVM from turning these loops back into calls to `memcpy` or
+//! its longer byte swap.
+
+use core::ptr;
+
+use crate::U256;
+
+const LIMB: usize = size_of::<usize>();
+
+/// Stores the bytes of `limb` at `out`, most significant first. `out` must be even.
+#[inline(always)]
+unsafe fn store_swapped(out: *mut u8, limb: usize) {
+    const EVEN_BYTES: usize = usize::MAX / 0xffff * 0xff;
+    let pairs = (limb & EVEN_BYTES) << 8 | (limb >> 8) & EVEN_BYTES;
+    for index in 0..LIMB / 2 {
+        // SAFETY: `out` has room for a limb.
+        unsafe { out.cast::<u16>().add(index).write_volatile((pairs >> ((LIMB - 2 - 2 * index) * 8)) as u16) };
+    }
+}
+
+/// As [`store_swapped`] for an aligned `out`, and quick for the zeros that fill most of a usual word.
+#[inline(always)]
+unsafe fn store_sparse(out: *mut u8, limb: usize) {
+    // SAFETY: `out` is aligned and has room for a limb.
+    unsafe {
+        if limb == 0 {
+            out.cast::<usize>().write_volatile(0);
+        } else {
+            store_swapped(out, limb);
+        }
+    }
+}
+
+/// Writes the 32 bytes below `top` to `out`, the highest first.
+///
+/// # Safety
+/// Both must be aligned for `usize` and valid for 32 bytes, and they must not overlap.
+#[inline(always)]
+pub unsafe fn reverse_word(out: *mut u8, top: *const u8) {
+    for index in 0..32 / LIMB {
+        // SAFETY: the caller's promise.
+        unsafe { store_sparse(out.add(index * LIMB), top.cast::<usize>().sub(index + 1).read()) };
+    }
+}
+
+/// Turns the bytes of `word` round: the number's big-endian bytes, or the number that such bytes spell.
+#[inline(always)]
+pub fn swap_word(out: &mut U256, word: &U256) {
+    // SAFETY: both are distinct, aligned and 32 bytes long.
+    unsafe { reverse_word(ptr::from_mut(out).cast(), ptr::from_ref(word).add(1).cast()) };
+}
+
+/// As [`swap_word`], for a word that is unlikely to hold zero limbs.
+#[inline(always)]
+pub(crate) fn swap_hash(out: &mut U256, hash: &U256) {
+    let (out, limbs) = (ptr::from_mut(out).cast::<u8>(), ptr::from_ref(hash).cast::<usize>());
+    for index in 0..32 / LIMB {
+        // SAFETY: both are aligned and 32 bytes long.
+        unsafe { store_swapped(out.add(32 - (index + 1) * LIMB), limbs.add(index).read()) };
+    }
+}
+
+/// Writes the `len` bytes below `top` to `out`, the highest first.
+///
+/// # Safety
+/// Unless `len` is zero, both ranges must be valid, and they must not overlap.
+pub unsafe fn reverse(mut out: *mut u8, mut top: *const u8, len: usize) {
+    let end = out.wrapping_add(len);
+    // SAFETY: each step moves both pointers by what it copied, and stops at `end`.
+    unsafe {
+        if (out.addr() | top.addr()).is_multiple_of(LIMB) {
+            let words_end = out.wrapping_add(len & !31);
+            while out != words_end {
+                reverse_word(out, top);
+                (out, top) = (out.add(32), top.sub(32));
+            }
+        }
+        let chunks_end = end.wrapping_sub((end.addr() - out.addr()) & 15);
+        while out != chunks_end {
+            for index in 0..16 {
+                out.add(index).write_volatile(top.sub(index + 1).read_volatile());
+            }
+            (out, top) = (out.add(16), top.sub(16));
+        }
+        while out != end {
+            top = top.sub(1);
+            out.write_volatile(top.read_volatile());
+            out = out.add(1);
+        }
+    }
+}
+
+/// Stores `source` back to front, with its first byte just below `top`.
+///
+/// # Safety
+/// There must be room for it there.
+#[inline]
+pub(crate) unsafe fn reverse_below(top: *mut u8, source: &[u8]) {
+    // SAFETY: the caller's promise.
+    unsafe { reverse(top.wrapping_sub(source.len()), source.as_ptr_range().end, source.len()) };
+}
+
+/// Copies upwards in units of `T`, which must divide both addresses and `len`.
+#[inline(always)]
+unsafe fn copy_units<T: Copy>(out: *mut u8, source: *const u8, len: usize) {
+    let (mut out, mut source) = (out.cast::<T>(), source.cast::<T>());
+    let per_word = 32 / size_of::<T>();
+    // SAFETY: both ranges hold `len` bytes.
+    unsafe {
+        let (words_end, end) = (out.byte_add(len & !31), out.byte_add(len));
+        while out != words_end {
+            for index in 0..per_word {
+                out.add(index).write_volatile(source.add(index).read_volatile());
+            }
+            (out, source) = (out.add(per_word), source.add(per_word));
+        }
+        while out != end {
+            out.write_volatile(source.read_volatile());
+            (out, source) = (out.add(1), source.add(1));
+        }
+    }
+}
+
+/// `memmove`, quicker for the short aligned runs that contracts copy.
+///
+/// # Safety
+/// Both ranges must be valid.
+pub(crate) unsafe fn copy(out: *mut u8, source: *const u8, len: usize) {
+    let alignment = out.addr() | source.addr() | len;
+    let upwards_is_safe = out.addr().wrapping_sub(source.addr()) >= len;
+    // SAFETY: the caller's promise, and the alignment just found.
+    unsafe {
+        if upwards_is_safe && alignment.is_multiple_of(LIMB) {
+            copy_units::<usize>(out, source, len);
+        } else if upwards_is_safe && alignment.is_multiple_of(4) {
+            copy_units::<u32>(out, source, len);
+        } else {
+            ptr::copy(source, out, len);
+        }
+    }
+}
+
+/// Zeroes the `len` bytes below an aligned `top`. `len` must be a multiple of 32.
+#[inline(always)]
+pub(crate) unsafe fn zero_words_below(mut top: *mut u8, len: usize) {
+    let bottom = top.wrapping_sub(len);
+    while top != bottom {
+        // SAFETY: the range is valid and aligned.
+        unsafe {
+            top = top.sub(32);
+            for index in 0..32 / LIMB {
+                top.cast::<usize>().add(index).write_volatile(0);
+            }
+        }
+    }
+}
+
+/// Zeroes the `len` bytes below `top`, which must be valid.
+pub(crate) unsafe fn zero_below(top: *mut u8, len: usize) {
+    // SAFETY: the caller's promise, and the alignment just found.
+    unsafe {
+        if top.addr().is_multiple_of(LIMB) && len.is_multiple_of(32) {
+            zero_words_below(top, len);
+        } else {
+            top.sub(len).write_bytes(0, len);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[repr(align(8))]
+    struct Aligned([u8; 160]);
+
+    fn pattern() -> Aligned {
+        Aligned(core::array::from_fn(|index| if (24..48).contains(&index) { 0 } else { index as u8 + 1 }))
+    }
+
+    fn ranges() -> impl Iterator<Item = (usize, usize, usize)> {
+        (0..17).flat_map(|to| (0..17).flat_map(move |from| (0..100).map(move |len| (to, from, len))))
+    }
+
+    #[test]
+    fn reverses_at_every_alignment() {
+        let source = pattern();
+        for (to, from, len) in ranges() {
+            let (mut out, mut expected) = (Aligned([9; 160]), [9; 160]);
+            expected[to..to + len].copy_from_slice(&source.0[from..from + len]);
+            expected[to..to + len].reverse();
+            unsafe { reverse(out.0.as_mut_ptr().add(to), source.0.as_ptr().add(from + len), len) };
+            assert_eq!(out.0, expected);
+        }
+    }
+
+    #[test]
+    fn copies_overlapping_ranges() {
+        for (to, from, len) in ranges() {
+            let (mut actual, mut expected) = (pattern(), pattern());
+            expected.0.copy_within(from..from + len, to);
+            let start = actual.0.as_mut_ptr();
+            unsafe { copy(start.add(to), start.add(from), len) };
+            assert_eq!(actual.0, expected.0);
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The [helpers](crate::abi::Helper) that generated code calls.
+//!
+//! All are unsafe for one reason: generated code must have grown memory over the ranges that it passes.
+
+use core::mem::MaybeUninit;
+use core::ptr;
+
+use crate::{Frame, U256, arithmetic, bytes};
+
+unsafe extern "C" {
+    fn evm2llvm_keccak256(bytes: *const u8, len: usize, out: *mut u8);
+}
+
+#[inline(always)]
+unsafe fn hash_into(result: &mut U256, input: *const u8, len: usize) {
+    let mut hash = MaybeUninit::<U256>::uninit();
+    // SAFETY: the input is valid, and the call fills `hash`.
+    unsafe {
+        evm2llvm_keccak256(input, len, hash.as_mut_ptr().cast());
+        bytes::swap_hash(result, hash.assume_init_ref());
+    }
+}
+
+crate::export! {
+    extern "C" fn evm2llvm_helper_div(frame: &mut Frame) {
+        let [dividend, divisor, ..] = &mut frame.operands;
+        arithmetic::div(dividend, divisor);
+    }
+
+    extern "C" fn evm2llvm_helper_mod(frame: &mut Frame) {
+        let [dividend, divisor, ..] = &mut frame.operands;
+        arithmetic::rem(dividend, divisor);
+    }
+
+    extern "C" fn evm2llvm_helper_signed_div(frame: &mut Frame) {
+        let [dividend, divisor, ..] = &mut frame.operands;
+        arithmetic::signed_div(dividend, divisor);
+    }
+
+    extern "C" fn evm2llvm_helper_signed_mod(frame: &mut Frame) {
+        let [dividend, divisor, ..] = &mut frame.operands;
+        arithmetic::signed_rem(dividend, divisor);
+    }
+
+    extern "C" fn evm2llvm_helper_add_mod(frame: &mut Frame) {
+        let [left, right, modulus, _] = &mut frame.operands;
+        arithmetic::add_mod(left, right, modulus);
+    }
+
+    extern "C" fn evm2llvm_helper_mul_mod(frame: &mut Frame) {
+        let [left, right, modulus, _] = &mut frame.operands;
+        arithmetic::mul_mod(left, right, modulus);
+    }
+
+    extern "C" fn evm2llvm_helper_exp(frame: &mut Frame) -> usize {
+        let [base, exponent, ..] = &mut frame.operands;
+        arithmetic::exp(base, exponent)
+    }
+
+    extern "C" fn evm2llvm_helper_leading_zeros(frame: &mut Frame) -> usize {
+        arithmetic::leading_zeros(&frame.operands[0])
+    }
+
+    extern "C" fn evm2llvm_helper_product_fits(frame: &mut Frame) -> usize {
+        let [left, right, ..] = &frame.operands;
+        (if arithmetic::is_zero(left) { arithmetic::is_zero(right) } else { arithmetic::product_fits(left, right) }).into()
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_keccak(frame: &mut Frame, offset: usize, len: usize) {
+        let input = frame.hash_input.bottom(len);
+        // SAFETY: see the module's note; the buffer has room for the input.
+        unsafe {
+            bytes::reverse(input, frame.memory.view(offset, len).top.0, len);
+            hash_into(&mut frame.operands[0], input, len);
+        }
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_keccak_pair(frame: &mut Frame, offset: usize) {
+        let top = frame.memory.view(offset, 64).top.0;
+        let [result, _, pair @ ..] = &mut frame.operands;
+        let input = pair.as_mut_ptr().cast::<u8>();
+        // SAFETY: see the module's note; the offset is aligned, and the input is two words long.
+        unsafe {
+            bytes::reverse_word(input, top);
+            bytes::reverse_word(input.add(32), top.sub(32));
+            hash_into(result, input, 64);
+        }
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_copy_input(frame: &mut Frame, offset: usize, from: usize, len: usize) {
+        let present = frame.input.window(from, len);
+        // SAFETY: see the module's note.
+        unsafe {
+            frame.memory.write(offset, present);
+            frame.memory.zero(offset.wrapping_add(present.len()), len - present.len());
+        }
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_copy_code(frame: &mut Frame, offset: usize, from: usize, len: usize) {
+        // SAFETY: see the module's note; the code outlives the frame.
+        unsafe { frame.memory.write_padded(offset, frame.code.as_slice(), from, len) };
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_copy_return_data(
+        frame: &mut Frame,
+        offset: usize,
+        from: usize,
+        len: usize,
+    ) {
+        // SAFETY: see the module's note; return data lasts until this frame's next call.
+        unsafe { frame.memory.write(offset, frame.return_data.window(from, len)) };
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_copy_memory(frame: &mut Frame, offset: usize, from: usize, len: usize) {
+        // SAFETY: see the module's note.
+        unsafe { frame.memory.write(offset, frame.memory.view(from, len)) };
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_load_input_tail(frame: &mut Frame, offset: usize) {
+        let present = frame.input.window(offset, 32);
+        frame.scratch = U256::ZERO;
+        let top = ptr::from_mut(&mut frame.scratch).wrapping_add(1).cast::<u8>();
+        for index in 1..=present.len() {
+            // SAFETY: the window lies in the input, and is no longer than the scratch word.
+            unsafe { top.sub(index).write_volatile(present.top.0.sub(index).read()) };
+        }
+    }
+
+    extern "C" fn evm2llvm_helper_reserve(frame: &mut Frame, size: usize) {
+        frame.memory.reserve(size);
+    }
+}
