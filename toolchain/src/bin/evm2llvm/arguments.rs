@@ -1,0 +1,65 @@
+//! Options that several commands share.
+
+use clap::Args;
+use evm2llvm::{Engine, Fork, OptLevel, Options, Target, Toolchain};
+
+#[derive(Args)]
+#[command(next_help_heading = "Compilation")]
+pub struct Compilation {
+    /// riscv64 or riscv32
+    #[arg(long, default_value_t)]
+    pub target: Target,
+    /// The fork whose rules apply [default: a workload's or test's own, or else the latest on mainnet]
+    #[arg(long, value_name = "NAME")]
+    pub fork: Option<Fork>,
+    /// Optimisation level: 0, 1, 2 or s
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "opt_level")]
+    opt_level: OptLevel,
+    /// Add line tables in which line = pc + 1; the code is unchanged
+    #[arg(short = 'g')]
+    debug_lines: bool,
+    /// Assert at run time every fact that analysis claims
+    #[arg(long)]
+    checked: bool,
+    /// Switch off one of the compiler's passes
+    #[arg(long = "disable-pass", value_name = "NAME")]
+    disabled_passes: Vec<String>,
+}
+
+impl Compilation {
+    pub fn options(&self) -> Options {
+        Options {
+            target: self.target,
+            fork: self.fork.unwrap_or_default(),
+            opt_level: self.opt_level,
+            checked: self.checked,
+            trace: false,
+            debug_lines: self.debug_lines,
+            disabled_passes: self.disabled_passes.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Execution")]
+pub struct Execution {
+    /// Compile no contract, and so run evm2llvm's interpreter alone
+    #[arg(long)]
+    interpret: bool,
+    /// Stop a guest after this many RISC-V instructions
+    #[arg(long, value_name = "N")]
+    instruction_limit: Option<u64>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Execution {
+    pub fn engine(&self) -> Engine {
+        if self.interpret { Engine::Interpreted } else { Engine::Compiled }
+    }
+
+    pub fn configure(&self, toolchain: Toolchain) -> Toolchain {
+        Toolchain { instruction_limit: self.instruction_limit, ..toolchain }
+    }
+}

@@ -1,0 +1,198 @@
+//! The bare command.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use alloy_primitives::Bytes;
+use clap::{Args, ValueEnum};
+use evm2llvm::{Emit, Error, Options, Toolchain, input, write_atomically};
+use indicatif::HumanBytes;
+
+use crate::{arguments::Compilation, output};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Runtime bytecode, as hex or raw bytes; a directory of .hex and .bin files; or - for standard input
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// What to write
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', default_value = "obj")]
+    emit: Vec<Kind>,
+    /// The output file, or - for standard output; with several inputs, a directory
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    compilation: Compilation,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+enum Kind {
+    /// An ELF object for each contract
+    Obj,
+    /// One archive of all contracts, the interpreter and the dispatch table
+    Lib,
+    /// LLVM IR as text
+    LlvmIr,
+    /// LLVM bitcode
+    LlvmBc,
+    /// RISC-V assembly
+    Asm,
+    /// evm2llvm's own IR
+    Ir,
+    /// The control-flow graph, for Graphviz
+    Cfg,
+}
+
+impl Kind {
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Obj => "o",
+            Self::Lib => "a",
+            Self::LlvmIr => "ll",
+            Self::LlvmBc => "bc",
+            Self::Asm => "s",
+            Self::Ir => "ir",
+            Self::Cfg => "dot",
+        }
+    }
+
+    /// `None` for the kinds that are made of cached objects.
+    fn uncached(self) -> Option<Emit> {
+        match self {
+            Self::Obj | Self::Lib => None,
+            Self::LlvmIr => Some(Emit::LlvmIr),
+            Self::LlvmBc => Some(Emit::LlvmBitcode),
+            Self::Asm => Some(Emit::Assembly),
+            Self::Ir => Some(Emit::Ir),
+            Self::Cfg => Some(Emit::Cfg),
+        }
+    }
+}
+
+/// A kind, and the index of the input that it is made from. The archive is filed under input 0.
+type Product = (Kind, usize);
+
+pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error> {
+    let start = Instant::now();
+    let options = arguments.compilation.options();
+    let files = input::expand(&arguments.inputs, &["hex", "bin", "bin-runtime"])?;
+    let codes = files.iter().map(|file| input::read_code(file)).collect::<Result<Vec<_>, _>>()?;
+    let destinations = destinations(arguments, &files, &codes)?;
+    let (products, over_budget) = build(toolchain, &options, &arguments.emit, &codes)?;
+    for (product, contents) in &products {
+        match &destinations[product] {
+            path if path == Path::new("-") => output::write(contents)?,
+            path => write_atomically(path, contents)?,
+        }
+    }
+    if over_budget > 0 || io::stderr().is_terminal() {
+        let written = match Vec::from_iter(destinations.values())[..] {
+            [only] => only.display().to_string(),
+            ref all => format!("{} files", all.len()),
+        };
+        eprintln!(
+            "Compiled {} contract{} ({}) for {} on {} to {written} in {:.1} s{}",
+            codes.len(),
+            if codes.len() == 1 { "" } else { "s" },
+            HumanBytes(codes.iter().map(|code| code.len() as u64).sum()),
+            options.fork,
+            options.target,
+            start.elapsed().as_secs_f64(),
+            if over_budget > 0 {
+                format!("; {over_budget} over budget, and partly left to the interpreter")
+            } else {
+                String::new()
+            },
+        );
+    }
+    Ok(())
+}
+
+/// The contents of every product, and how many contracts were over budget.
+fn build(
+    toolchain: &Toolchain,
+    options: &Options,
+    kinds: &[Kind],
+    codes: &[Bytes],
+) -> Result<(BTreeMap<Product, Vec<u8>>, usize), Error> {
+    let (mut products, mut over_budget) = (BTreeMap::new(), 0);
+    let (uncached, emits): (Vec<_>, Vec<_>) =
+        kinds.iter().filter_map(|&kind| Some((kind, kind.uncached()?))).unzip();
+    if !uncached.is_empty() {
+        for (index, compiled) in toolchain.emit(codes, options, &emits)?.into_iter().enumerate() {
+            over_budget += usize::from(compiled.over_budget);
+            products.extend(uncached.iter().map(|&kind| (kind, index)).zip(compiled.outputs));
+        }
+    }
+    if uncached.len() < kinds.len() {
+        let contracts = toolchain.compile(codes, options)?;
+        over_budget = contracts.iter().filter(|contract| contract.over_budget).count();
+        if kinds.contains(&Kind::Lib) {
+            products.insert((Kind::Lib, 0), toolchain.archive(&contracts, options)?);
+        }
+        if kinds.contains(&Kind::Obj) {
+            let objects: BTreeMap<_, _> =
+                contracts.iter().map(|contract| (&contract.code, &contract.object)).collect();
+            for (index, object) in codes.iter().map(|code| objects[code]).enumerate() {
+                products.insert((Kind::Obj, index), fs::read(object).map_err(Error::at(object))?);
+            }
+        }
+    }
+    Ok((products, over_budget))
+}
+
+/// Where each product goes. Refuses to write two to one file, or any over an input.
+fn destinations(
+    arguments: &Arguments,
+    files: &[PathBuf],
+    codes: &[Bytes],
+) -> Result<BTreeMap<Product, PathBuf>, Error> {
+    let products = arguments.emit.iter().flat_map(|&kind| {
+        (0..if kind == Kind::Lib { 1 } else { files.len() }).map(move |index| (kind, index))
+    });
+    let products: std::collections::BTreeSet<Product> = products.collect();
+    let destination = |(kind, index): Product| {
+        let stem = match files[index].file_stem().unwrap_or_default().to_string_lossy() {
+            _ if kind == Kind::Lib && files.len() > 1 => "contracts".into(),
+            stem if stem == "-" => "contract".into(),
+            stem => stem,
+        };
+        let name = PathBuf::from(format!("{stem}.{}", kind.extension()));
+        match &arguments.output {
+            None => name,
+            Some(path) if path == Path::new("-") => path.clone(),
+            Some(path) if path.is_dir() || path.to_string_lossy().ends_with('/') => path.join(name),
+            Some(path) if products.len() == 1 => path.clone(),
+            Some(path) if files.len() == 1 => path.with_extension(kind.extension()),
+            Some(path) => path.join(name),
+        }
+    };
+    let inputs: Vec<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+    let mut sources = BTreeMap::new();
+    for &(kind, index) in &products {
+        let path = destination((kind, index));
+        if path == Path::new("-") {
+            if products.len() > 1
+                && products.iter().any(|(kind, _)| [Kind::Obj, Kind::Lib, Kind::LlvmBc].contains(kind))
+            {
+                return Err(Error::input(Path::new("-o -"), "standard output can take only one binary file"));
+            }
+        } else if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+            return Err(Error::input(&path, "is an input, and would be overwritten: choose another -o"));
+        } else if let Some(other) =
+            sources.insert(path.clone(), index).filter(|&other| codes[other] != codes[index])
+        {
+            let (first, second) = (files[other].display(), files[index].display());
+            return Err(Error::input(
+                &path,
+                format!("both {first} and {second} would be written here: rename one"),
+            ));
+        }
+    }
+    Ok(products.iter().map(|&product| (product, destination(product))).collect())
+}

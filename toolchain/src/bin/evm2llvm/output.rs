@@ -1,0 +1,56 @@
+//! Standard output, and the look of tables and numbers.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::Path,
+};
+
+use comfy_table::{CellAlignment, Table, TableComponent, presets};
+use evm2llvm::Error;
+use indicatif::HumanCount;
+use serde::Serialize;
+
+pub fn write(bytes: &[u8]) -> Result<(), Error> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Error::at(Path::new("standard output")))
+}
+
+/// Unlike `println!`, does not panic on a closed pipe.
+pub fn line(text: impl Display) -> Result<(), Error> {
+    write(format!("{text}\n").as_bytes())
+}
+
+pub fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("reports have string keys")
+}
+
+pub fn pretty_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("reports have string keys")
+}
+
+/// Names in the first column, and figures in the rest.
+pub fn table<Row: IntoIterator<Item = String>>(
+    header: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_style(TableComponent::HeaderLines, '-').set_header(header);
+    table.add_rows(rows.into_iter().map(Vec::from_iter));
+    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt() + "\n"
+}
+
+pub fn count(value: u64) -> String {
+    HumanCount(value).to_string()
+}
+
+/// Not finite if `denominator` is 0.
+pub fn ratio(numerator: u64, denominator: u64) -> f64 {
+    numerator as f64 / denominator as f64
+}
+
+/// A dash stands for a figure that does not exist.
+pub fn decimal(value: f64, places: usize, unit: &str) -> String {
+    if value.is_finite() { format!("{value:.places$}{unit}") } else { "-".to_owned() }
+}

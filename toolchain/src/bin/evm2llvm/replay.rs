@@ -1,0 +1,122 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use evm2llvm::{
+    Error, Options, Toolchain,
+    replay::{Figures, Replay, Replayed},
+    workload::Workload,
+};
+use indicatif::HumanBytes;
+
+use crate::{
+    Passed,
+    arguments::{Compilation, Execution},
+    breakdown,
+    output::{self, count, decimal, ratio},
+};
+
+const DIFFERENCES_SHOWN: usize = 20;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A JSON file with a block and the state that it needs
+    workload: PathBuf,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+/// What `replay` and `run` have in common.
+#[derive(Args)]
+pub struct Shared {
+    /// Save evm2llvm.elf, baseline.elf and input.bin here
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+    #[command(flatten)]
+    breakdown: breakdown::Arguments,
+    #[command(flatten)]
+    pub execution: Execution,
+    #[command(flatten)]
+    pub compilation: Compilation,
+}
+
+pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
+    let shared = &arguments.shared;
+    let workload = Workload::read(&arguments.workload, shared.compilation.fork)?;
+    shared.replay(toolchain, &workload, |Replayed { report, .. }| {
+        Ok(if shared.execution.json {
+            output::pretty_json(report)
+        } else {
+            let Figures { mismatches, .. } = report.figures;
+            format!(
+                "{} transactions, {mismatches} mismatches\n\n{}",
+                report.receipts.len(),
+                summary(&report.figures)
+            )
+        })
+    })
+}
+
+impl Shared {
+    /// Replays the workload, and prints what `describe` makes of it, then any breakdown and differences.
+    pub fn replay(
+        &self,
+        toolchain: Toolchain,
+        workload: &Workload,
+        describe: impl Fn(&Replayed) -> Result<String, Error>,
+    ) -> Result<Passed, Error> {
+        let toolchain = self.execution.configure(toolchain);
+        let options = self.compilation.options();
+        let options = Options { debug_lines: options.debug_lines || self.breakdown.is_wanted(), ..options };
+        let replay = Replay::link(&toolchain, workload, &options, self.execution.engine())?;
+        // Before running, so that a guest that faults can be examined.
+        if let Some(directory) = &self.keep {
+            replay.keep(directory)?;
+        }
+        let replayed = replay.run()?;
+        output::line(describe(&replayed)?)?;
+        self.breakdown.report(&replay, &replayed)?;
+        let differences = &replayed.report.differences;
+        differences.iter().take(DIFFERENCES_SHOWN).for_each(|difference| eprintln!("mismatch: {difference}"));
+        if differences.len() > DIFFERENCES_SHOWN {
+            eprintln!("and {} more differences, which --json lists", differences.len() - DIFFERENCES_SHOWN);
+        }
+        Ok(differences.is_empty())
+    }
+}
+
+pub fn summary(figures: &Figures) -> String {
+    let Figures { opcodes, baseline, evm2llvm, .. } = *figures;
+    let row = |name: &str, theirs, ours| {
+        let per_opcode = |instructions| decimal(ratio(instructions, opcodes.total), 1, "");
+        [
+            name.to_owned(),
+            count(theirs),
+            per_opcode(theirs),
+            count(ours),
+            per_opcode(ours),
+            decimal(ratio(theirs, ours), 2, "x"),
+        ]
+    };
+    let mut text = output::table(
+        &["RISC-V instructions", "revm", "per opcode", "evm2llvm", "per opcode", "gain"],
+        [row("contract code", baseline.code, evm2llvm.code), row("total", baseline.total, evm2llvm.total)],
+    );
+    text += &format!(
+        "\n{} opcodes, {:.2}% of them compiled. {} of bytecode became {} in {:.1} CPU-seconds.",
+        count(opcodes.total),
+        opcodes.compiled_percent(),
+        HumanBytes(figures.bytecode_bytes),
+        HumanBytes(figures.text_bytes),
+        figures.compile_cpu_seconds,
+    );
+    if figures.contracts_over_budget > 0 {
+        text += &format!(
+            "\nContracts over budget, and partly left to the interpreter: {}",
+            figures.contracts_over_budget
+        );
+    }
+    if figures.fallbacks > 0 {
+        text += &format!("\nTransactions that fell back to stock revm: {}", figures.fallbacks);
+    }
+    text
+}

@@ -1,0 +1,149 @@
+//! Compiles many contracts at once, through the cache.
+
+use std::{
+    cmp::Reverse,
+    collections::BTreeSet,
+    fs,
+    io::Cursor,
+    path::{Path, PathBuf},
+};
+
+use alloy_primitives::{B256, Bytes, keccak256};
+use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
+use cpu_time::ThreadTime;
+use evm2llvm_lower::{Compiled, FINGERPRINT};
+use rayon::prelude::*;
+use revm::state::Bytecode;
+
+use crate::{
+    Emit, Error, Job, Options, Toolchain,
+    cache::{self, Shelf},
+    toolchain::in_thread_pool,
+    write_atomically,
+};
+
+/// A compiled contract in the cache.
+#[derive(Clone, Debug)]
+pub struct Contract {
+    pub hash: B256,
+    pub code: Bytes,
+    pub object: PathBuf,
+    /// What compiling took, now or when it was cached.
+    pub cpu_seconds: f64,
+    /// Some of the code was left to the interpreter.
+    pub over_budget: bool,
+}
+
+/// The code in the jobs' starting states that can run: not empty, and no EIP-7702 delegation.
+pub fn distinct_code(jobs: &[Job]) -> Vec<Bytes> {
+    let all: BTreeSet<_> =
+        jobs.iter().flat_map(|job| job.accounts.values()).map(|account| &account.code).collect();
+    all.into_iter()
+        .filter(|&code| !code.is_empty() && Bytecode::new_eip7702_raw(code.clone()).is_err())
+        .cloned()
+        .collect()
+}
+
+impl Toolchain {
+    /// Compiles each distinct code to an object. The result is sorted by hash.
+    pub fn compile(&self, codes: &[Bytes], options: &Options) -> Result<Vec<Contract>, Error> {
+        let distinct: Vec<_> = codes.iter().collect::<BTreeSet<_>>().into_iter().cloned().collect();
+        let mut contracts = self.for_each_code(&distinct, |code| self.compile_one(code, options))?;
+        contracts.sort_by_key(|contract| contract.hash);
+        Ok(contracts)
+    }
+
+    /// Compiles each code to each of `kinds`, bypassing the cache.
+    pub fn emit(&self, codes: &[Bytes], options: &Options, kinds: &[Emit]) -> Result<Vec<Compiled>, Error> {
+        self.for_each_code(codes, |code| lower(code, options, kinds))
+    }
+
+    /// One archive of the contracts, the interpreter and the dispatch table.
+    pub fn archive(&self, contracts: &[Contract], options: &Options) -> Result<Vec<u8>, Error> {
+        let read = |path: &Path| fs::read(path).map_err(Error::at(path));
+        let member = |bytes: Vec<u8>, name| NewArchiveMember::new(bytes, &DEFAULT_OBJECT_READER, name);
+        let mut members = vec![
+            member(dispatch_table(contracts, options)?, "table.o".to_owned()),
+            member(read(&self.support_object(options)?)?, "support.o".to_owned()),
+        ];
+        for contract in contracts {
+            members.push(member(read(&contract.object)?, format!("{:x}.o", contract.hash)));
+        }
+        let mut archive = Cursor::new(Vec::new());
+        write_archive_to_stream(&mut archive, &members, ArchiveKind::Gnu, false, None)
+            .map_err(|error| Error::Tool { tool: "the archiver", output: error.to_string() })?;
+        Ok(archive.into_inner())
+    }
+
+    /// The generated interpreter and the routines that contracts share.
+    pub(crate) fn support_object(&self, options: &Options) -> Result<PathBuf, Error> {
+        let options = Options {
+            target: options.target,
+            fork: options.fork,
+            trace: options.trace,
+            ..Options::default()
+        };
+        let path = self.object_path(&[], &options, "support.o");
+        if !path.exists() {
+            write_atomically(&path, &in_thread_pool(|| evm2llvm_lower::support_object(&options))?)?;
+        }
+        Ok(path)
+    }
+
+    fn compile_one(&self, code: &Bytes, options: &Options) -> Result<Contract, Error> {
+        let options =
+            Options { fork: evm2llvm_lower::equivalent_fork(code, options.fork), ..options.clone() };
+        let object = self.object_path(code, &options, "contract.o");
+        let notes = object.with_extension("notes");
+        let (cpu_seconds, over_budget) = match cache::load(&notes) {
+            Some(known) if object.exists() => known,
+            _ => {
+                let start = ThreadTime::now();
+                let compiled = lower(code, &options, &[Emit::Object])?;
+                let found = (start.elapsed().as_secs_f64(), compiled.over_budget);
+                write_atomically(&object, &compiled.outputs[0])?;
+                cache::store(&notes, &found)?;
+                found
+            }
+        };
+        Ok(Contract { hash: keccak256(code), code: code.clone(), object, cpu_seconds, over_budget })
+    }
+
+    fn object_path(&self, code: &[u8], options: &Options, extension: &str) -> PathBuf {
+        self.cache.entry(
+            Shelf::Objects,
+            &[FINGERPRINT.as_bytes(), format!("{options:?}").as_bytes(), code],
+            extension,
+        )
+    }
+
+    /// Maps on all cores, keeping the order. The largest start first, so that none is left to run alone.
+    fn for_each_code<T: Send>(
+        &self,
+        codes: &[Bytes],
+        work: impl Fn(&Bytes) -> Result<T, Error> + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let mut queue: Vec<_> = codes.iter().enumerate().collect();
+        queue.sort_by_key(|(_, code)| Reverse(code.len()));
+        let bar = self.progress_bar("Compiling", codes.iter().map(|code| code.len() as u64).sum());
+        let run = |(index, code): (usize, &Bytes)| {
+            let result = work(code)?;
+            bar.inc(code.len() as u64);
+            Ok((index, result))
+        };
+        let mut results =
+            in_thread_pool(|| queue.into_iter().par_bridge().map(run).collect::<Result<Vec<_>, Error>>())?;
+        results.sort_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}
+
+fn lower(code: &[u8], options: &Options, kinds: &[Emit]) -> Result<Compiled, Error> {
+    evm2llvm_lower::compile(code, options, kinds)
+        .map_err(|error| Error::Contract { hash: keccak256(code), error })
+}
+
+pub(crate) fn dispatch_table(contracts: &[Contract], options: &Options) -> Result<Vec<u8>, Error> {
+    let hashes: Vec<_> = contracts.iter().map(|contract| contract.hash.0).collect();
+    Ok(evm2llvm_lower::dispatch_table(&hashes, options)?)
+}

@@ -1,0 +1,57 @@
+//! Links a guest with lld.
+
+use std::{env, ffi::OsString, fs, io::ErrorKind, path::PathBuf, process::Command};
+
+use crate::{Error, emulator::Image};
+
+const SCRIPT: &str = include_str!("../guest/link.ld");
+
+/// Links `files`, and `table` if there is one. The script places objects by the endings of their names:
+/// `.contract.o` and `.support.o`.
+pub(crate) fn link(files: &[PathBuf], table: Option<&[u8]>) -> Result<Image, Error> {
+    let scratch = tempfile::tempdir().map_err(Error::at(&env::temp_dir()))?;
+    let write = |name: &str, contents: &[u8]| {
+        let path = scratch.path().join(name);
+        fs::write(&path, contents).map_err(Error::at(&path))
+    };
+    write("link.ld", SCRIPT.as_bytes())?;
+    // A response file, because thousands of paths overflow a command line.
+    let quote = |path: &PathBuf| {
+        format!("\"{}\"\n", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+    };
+    let mut inputs: String = files.iter().map(quote).collect();
+    if let Some(table) = table {
+        write("table.o", table)?;
+        inputs.push_str("table.o\n");
+    }
+    write("inputs", inputs.as_bytes())?;
+
+    let arguments =
+        ["-T", "link.ld", "--gc-sections", "--undefined=REVM_HANDLERS", "@inputs", "-o", "guest.elf"];
+    for linker in linkers() {
+        let result = match Command::new(&linker).current_dir(scratch.path()).args(arguments).output() {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            result => result.map_err(Error::at(linker.as_ref()))?,
+        };
+        if !result.status.success() {
+            return Err(Error::Tool {
+                tool: "lld",
+                output: String::from_utf8_lossy(&result.stderr).into_owned(),
+            });
+        }
+        let elf = scratch.path().join("guest.elf");
+        return Image::parse(fs::read(&elf).map_err(Error::at(&elf))?);
+    }
+    Err(Error::Setup(
+        "linking needs lld: install it (on Debian, lld-22), or set EVM2LLVM_LLD to its path".to_owned(),
+    ))
+}
+
+/// The names to try, best first.
+fn linkers() -> Vec<OsString> {
+    if let Some(chosen) = env::var_os("EVM2LLVM_LLD") {
+        return vec![chosen];
+    }
+    let beside_llvm = option_env!("LLVM_SYS_221_PREFIX").map(|prefix| format!("{prefix}/bin/ld.lld"));
+    beside_llvm.into_iter().map(OsString::from).chain(["ld.lld-22".into(), "ld.lld".into()]).collect()
+}
