@@ -74,6 +74,11 @@ fn entry(name: String, unit: &TestUnit, test: &Test, spec: SpecId) -> Entry {
     });
     let block = unit.block_env(&mut CfgEnv::new_with_spec(spec));
     let mut job = Job { spec, block, accounts: accounts.collect(), record_reads: true, ..Job::default() };
+    // retesteth pays a block reward of zero even for an invalid transaction, which before EIP-161 puts the
+    // coinbase in the trie.
+    if test.expect_exception.is_some() && spec < SpecId::SPURIOUS_DRAGON && is_from_retesteth(unit) {
+        job.accounts.entry(job.block.beneficiary).or_default();
+    }
     let case =
         Case { name, state_root: test.hash, logs_hash: test.logs, exception: test.expect_exception.clone() };
     match test.tx_env(unit) {
@@ -92,6 +97,11 @@ fn entry(name: String, unit: &TestUnit, test: &Test, spec: SpecId) -> Entry {
             Entry::Decided(case.name, verdict)
         }
     }
+}
+
+fn is_from_retesteth(unit: &TestUnit) -> bool {
+    let tool = unit.info.as_ref().and_then(|info| info["filling-tool-version"].as_str());
+    tool.is_some_and(|tool| tool.starts_with("retesteth"))
 }
 
 fn spec_of(name: &SpecName) -> Option<SpecId> {
