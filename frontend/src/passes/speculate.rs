@@ -44,7 +44,8 @@ pub fn run(program: &mut Program, code: &Code<'_>) {
 /// Drops the bounds that `optimize` finds no use for. That is judged on a copy, since once a pass has
 /// relied on a guard it must stay.
 pub fn drop_needless(function: &mut Function, optimize: impl FnOnce(&mut Function) -> Result<(), BrokenIr>) -> Result<(), BrokenIr> {
-    let mut trial = Function { is_trial: true, ..function.clone() };
+    let mut trial = function.clone();
+    trial.is_trial = true;
     optimize(&mut trial)?;
     let mut is_needed = Marks::new();
     for inst in Order::new(&trial).blocks.iter().flat_map(|&block| &trial.blocks[block].insts) {

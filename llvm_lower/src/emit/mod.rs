@@ -22,7 +22,7 @@ use inkwell::values::{BasicValueEnum, GlobalValue, IntValue, PointerValue};
 pub use instructions::Odds;
 pub(crate) use machine::field;
 pub use routine::Routine;
-pub use word::{Width, Word};
+pub use word::Word;
 
 use crate::Options;
 

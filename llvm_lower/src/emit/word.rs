@@ -85,7 +85,7 @@ impl<'ctx> Emitter<'ctx> {
     /// The low `bits` of a word as registers. Those that its fact shows to be zero are constants.
     pub fn limbs(&self, word: &Word<'ctx>, bits: u32) -> Vec<Int<'ctx>> {
         let own = self.split(if word.signed { self.fit(word, bits) } else { word.int });
-        let is_zero = |index: u32| (word.fact.bits() >> (index * self.xlen) as usize << (256 - self.xlen) as usize).is_zero();
+        let is_zero = |index: u32| ((word.fact.bits() >> (index * self.xlen)) << (256 - self.xlen)).is_zero();
         (0..bits / self.xlen).map(|index| if is_zero(index) { self.limb(0) } else { own[index as usize] }).collect()
     }
 

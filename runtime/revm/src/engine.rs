@@ -9,7 +9,6 @@ use revm::context::{Block, BlockEnv, Cfg, CfgEnv, Transaction, TxEnv};
 use revm::context_interface::cfg::GasParams;
 use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::interpreter::{GasTracker, InstructionResult};
-use revm::primitives::AddressSet;
 use revm::primitives::hardfork::SpecId;
 
 use crate::accounts::Account;
@@ -79,7 +78,6 @@ impl Engine {
         program: &'static Program,
         cfg: &CfgEnv,
         block: &BlockEnv,
-        precompiles: &AddressSet,
         host_stack: usize,
     ) -> Box<Self> {
         let mut engine = Box::new(Self {
@@ -88,7 +86,7 @@ impl Engine {
             prices: cfg.gas_params.clone(),
             storage_prices: StoragePrices::new(&cfg.gas_params, cfg.spec),
             max_initcode_size: cfg.max_initcode_size(),
-            precompiles: PrecompileSet::new(precompiles),
+            precompiles: PrecompileSet::new(cfg.spec),
             environment: block_environment(cfg, block),
             accounts: Table::default(),
             epoch: 1,

@@ -12,12 +12,12 @@ use revm::handler::{EthFrame, Handler, PrecompileProvider};
 use revm::interpreter::InterpreterResult;
 use revm::interpreter::instructions::gas_table_spec;
 use revm::interpreter::interpreter::EthInterpreter;
-use revm::precompile::{PrecompileSpecId, Precompiles};
 use revm::primitives::hardfork::SpecId;
 use revm::{Context, Database, ExecuteEvm};
 
 use crate::engine::{Abort, Engine};
 use crate::handler::CompiledHandler;
+use crate::precompile::PrecompileSet;
 
 /// revm's context for Ethereum.
 pub type EthContext<DB> = Context<BlockEnv, TxEnv, CfgEnv, DB>;
@@ -55,7 +55,7 @@ where
             stock.ctx.journaled_state.warm_addresses.set_precompile_addresses(stock.precompiles.warm_addresses());
         }
         let engine = Program::linked().filter(|program| suits(program, &stock)).map(|program| {
-            Engine::new(program, &stock.ctx.cfg, &stock.ctx.block, stock.precompiles.warm_addresses(), host_stack)
+            Engine::new(program, &stock.ctx.cfg, &stock.ctx.block, host_stack)
         });
         Self { stock, engine, fallbacks: 0 }
     }
@@ -106,14 +106,13 @@ where
 {
     let Context { cfg, block, journaled_state, .. } = &stock.ctx;
     let is_amsterdam = cfg.spec.is_enabled_in(SpecId::AMSTERDAM);
-    let ethereum_precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(cfg.spec));
     program.fork == cfg.spec as u32
         && cfg.gas_params == GasParams::new_spec(cfg.spec)
         && *stock.instruction.gas_table() == gas_table_spec(cfg.spec)
         && cfg.is_amsterdam_eip8037_enabled() == is_amsterdam
         && cfg.is_amsterdam_eip2780_enabled() == is_amsterdam
         && cfg.memory_limit() >= MEMORY_LIMIT
-        && stock.precompiles.warm_addresses() == ethereum_precompiles.addresses_set()
+        && PrecompileSet::new(cfg.spec).is_same_as(stock.precompiles.warm_addresses())
         && block.number.bit_len() <= 64
         && block.timestamp.bit_len() <= 64
         && journaled_state.state.is_empty()

@@ -2,27 +2,37 @@
 
 use evm2llvm_runtime::{Data, U256};
 use revm::primitives::AddressSet;
+use revm::primitives::hardfork::SpecId;
 
 use crate::words::address_to_word;
 
-/// Ethereum's precompiles all have addresses below this.
-const ADDRESS_LIMIT: usize = 512;
+/// P256VERIFY, which stands apart from the others.
+const P256_ADDRESS: u64 = 0x100;
 
-pub struct PrecompileSet([bool; ADDRESS_LIMIT]);
+/// The addresses of Ethereum's precompiles on one fork. Asking revm for them would link its cryptography
+/// into a guest that has its own.
+pub struct PrecompileSet {
+    /// Those from 1 up to here.
+    last: u64,
+    has_p256: bool,
+}
 
 impl PrecompileSet {
-    pub fn new(addresses: &AddressSet) -> Self {
-        let mut set = [false; ADDRESS_LIMIT];
-        for address in addresses {
-            set[address_to_word(address).to::<usize>()] = true;
-        }
-        Self(set)
+    pub fn new(spec: SpecId) -> Self {
+        let lasts = [(SpecId::PRAGUE, 0x11), (SpecId::CANCUN, 0x0a), (SpecId::ISTANBUL, 9), (SpecId::BYZANTIUM, 8)];
+        let last = lasts.into_iter().find(|&(fork, _)| spec.is_enabled_in(fork)).map_or(4, |(_, last)| last);
+        Self { last, has_p256: spec.is_enabled_in(SpecId::OSAKA) }
     }
 
     #[inline(always)]
     pub fn contains(&self, address: &U256) -> bool {
         let [low, middle, high, _] = *address.as_limbs();
-        middle | high == 0 && low < ADDRESS_LIMIT as u64 && self.0[low as usize]
+        middle | high == 0 && (low.wrapping_sub(1) < self.last || (low == P256_ADDRESS && self.has_p256))
+    }
+
+    pub fn is_same_as(&self, addresses: &AddressSet) -> bool {
+        addresses.len() as u64 == self.last + u64::from(self.has_p256)
+            && addresses.iter().all(|address| self.contains(&address_to_word(address)))
     }
 }
 
@@ -42,7 +52,7 @@ pub unsafe fn deciding_input(address: u64, input: Data, gas: u64) -> Data {
     // None that takes any length charges less than 3 gas a word, so this much already runs out of gas.
     let unaffordable = usize::try_from(gas).unwrap_or(usize::MAX).saturating_mul(11).saturating_add(SHORT);
     let len = match address {
-        0x01 | 0x06 | 0x07 | 0x09..=0x0b | 0x0d | 0x10 | 0x11 | 0x100 => SHORT,
+        0x01 | 0x06 | 0x07 | 0x09..=0x0b | 0x0d | 0x10 | 0x11 | P256_ADDRESS => SHORT,
         // SAFETY: the caller's promise.
         0x05 => unaffordable.min(modexp_input_len(&unsafe { input.window(0, 96).to_vec() })),
         _ => unaffordable,
@@ -67,6 +77,14 @@ mod tests {
     use revm::precompile::{PrecompileSpecId, Precompiles};
 
     use super::*;
+
+    #[test]
+    fn the_addresses_are_revms() {
+        for spec in (0..=SpecId::AMSTERDAM as u8).filter_map(SpecId::try_from_u8) {
+            let revms = Precompiles::new(PrecompileSpecId::from_spec_id(spec));
+            assert!(PrecompileSet::new(spec).is_same_as(revms.addresses_set()), "{spec}");
+        }
+    }
 
     #[test]
     fn a_cut_input_gives_the_same_result() {
