@@ -28,7 +28,8 @@ const LLVM_FLAGS: &[&CStr] = &[
 ];
 
 /// The frontend has done what depends on the EVM's meaning. These only tidy up after lowering.
-const PIPELINE: &str = "function(early-cse,simplifycfg<no-speculate-blocks>,adce)";
+/// A function that has lost its last call must go: with `-enable-ipra` LLVM crashes on one.
+const PIPELINE: &str = "function(early-cse,simplifycfg<no-speculate-blocks>,adce),globaldce";
 
 fn target_machine(options: &Options) -> TargetMachine {
     static SET_UP: Once = Once::new();

@@ -12,7 +12,7 @@ SECTIONS {
     . = 0x10000;
     /* The support code comes last, within a short jump of the first contracts. */
     .text : {
-        EXCLUDE_FILE(*.contract.o *.support.o) *(.text .text.*)
+        *(EXCLUDE_FILE(*.contract.o *.support.o) .text EXCLUDE_FILE(*.contract.o *.support.o) .text.*)
         *.support.o(.text .text.*)
     } :text
     .contracts.text : { *.contract.o(.text .text.*) } :text
