@@ -123,7 +123,11 @@ impl<'a> Code<'a> {
 
     /// Every instruction in order, data included.
     pub fn instructions(&self) -> impl Iterator<Item = Instruction> {
-        std::iter::successors(Some(self.at(0)), |last| Some(self.at(last.next)))
+        self.instructions_from(0)
+    }
+
+    pub fn instructions_from(&self, pc: Pc) -> impl Iterator<Item = Instruction> {
+        std::iter::successors(Some(self.at(pc)), |last| Some(self.at(last.next)))
             .take_while(|instruction| (instruction.pc as usize) < self.bytes.len())
     }
 }

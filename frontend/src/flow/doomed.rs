@@ -33,7 +33,7 @@ fn known_target(target: Known) -> Option<U256> {
 /// Whether every path from `pc` soon reverts or halts without reaching the host, whatever the stack
 /// holds. Adds the steps that it took to `steps`.
 pub fn doomed(code: &Code<'_>, hints: &Hints, pc: Pc, steps: &mut u64) -> Option<Doomed> {
-    let mut pending = vec![(pc, Context { stack: vec![Slot::Unknown; MAX_DEPTH], memory: Vec::new() })];
+    let mut pending = vec![(pc, Context::of(vec![Slot::Unknown; MAX_DEPTH]))];
     let mut region = Doomed { depth: 0, growth: 0 };
     let limit = *steps + u64::from(MAX_STEPS);
     while let Some((pc, context)) = pending.pop() {

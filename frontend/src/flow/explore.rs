@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use cranelift_entity::SecondaryMap;
 use evm2llvm_runtime::abi::{RETURN_SENTINEL, STACK_LIMIT};
 use evm2llvm_runtime::{Status, U256};
 use rustc_hash::FxHashMap;
@@ -16,24 +17,30 @@ use crate::code::{Code, Pc};
 const FUNCTION_STEPS: u64 = 1_500_000;
 /// The steps that all the walks over a contract may take.
 const CONTRACT_STEPS: u64 = 30_000_000;
-/// The most copies of one block in one function. Beyond it lies a stack that grows in a loop.
+/// The most copies of one block in one function.
 const MAX_COPIES: u32 = 600;
+/// A loop that grows the stack is followed for this many turns, if it is no longer than this many nodes.
+const MAX_GROWING_TURNS: u32 = 3;
+const MAX_LOOP_NODES: usize = 1000;
 /// The most that a function takes or returns.
 const MAX_SIGNATURE_SLOTS: usize = 24;
 /// A rough weight for passing one slot to or from a function.
 const SLOT_WEIGHT: u32 = 4;
+const CASE_WEIGHT: u32 = 4;
 
 /// Why a function is not closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Open {
     /// It may be closed with more inputs.
     NeedsMore,
+    /// What was taken for its return address is used as a number.
+    UsesReturn,
     Other,
 }
 
 /// Decides which jumps are calls.
 pub trait Callees {
-    fn signature(&mut self, explorer: &mut Explorer<'_>, callee: Callee) -> Option<Signature>;
+    fn signature(&mut self, explorer: &mut Explorer<'_>, callee: Callee) -> Result<Signature, Open>;
 
     /// Whether to ask about a jump that passes on the function's own return address. Most such jumps stay
     /// within the function.
@@ -85,12 +92,16 @@ impl<'a> Explorer<'a> {
             known: FxHashMap::default(),
             copies: FxHashMap::default(),
             pending: VecDeque::new(),
+            computed: Vec::new(),
+            parents: SecondaryMap::new(),
+            current: None,
             steps: 0,
         };
-        search.node(pc, Context { stack, memory: Vec::new() });
+        search.node(pc, Context::of(stack));
         while let Some((id, context)) = search.pending.pop_front() {
-            search.visit(id, &context)?;
+            search.visit(id, &context).inspect_err(|e| if std::env::var("X_DEBUG").is_ok() { eprintln!("open {function:x?} {e:?} at {:x} {:x?} steps {} ob {}", search.graph.nodes[id].pc, context.stack, search.steps, search.graph.over_budget) })?; // TUNE
         }
+        search.share_targets();
         Ok(search.graph)
     }
 
@@ -109,6 +120,11 @@ struct Search<'s, 'a> {
     known: FxHashMap<(Pc, Context, bool), NodeId>,
     copies: FxHashMap<Pc, u32>,
     pending: VecDeque<(NodeId, Context)>,
+    /// The node from which each was first reached, and the one being visited.
+    parents: SecondaryMap<NodeId, Option<NodeId>>,
+    current: Option<NodeId>,
+    /// The nodes that end in a computed jump, each with the context after it.
+    computed: Vec<(NodeId, Context)>,
     steps: u64,
 }
 
@@ -136,6 +152,7 @@ impl Search<'_, '_> {
         *self.known.entry((pc, context, is_doomed)).or_insert_with_key(|(_, context, _)| {
             let end = if is_doomed { End::Doomed } else { End::Exit };
             let id = self.graph.nodes.push(Node { pc, stack: context.stack.clone(), end_pc: pc, end, weight: 3 });
+            self.parents[id] = self.current;
             self.pending.extend((!is_doomed).then(|| (id, context.clone())));
             id
         })
@@ -150,18 +167,35 @@ impl Search<'_, '_> {
             && !context.stack[below..].contains(&Slot::Return)
         {
             self.graph.max_height = self.graph.max_height.max(height + growth);
-            return self.intern(pc, Context { stack: context.stack[below..].to_vec(), memory: Vec::new() }, true);
+            return self.intern(pc, Context::of(context.stack[below..].to_vec()), true);
         }
         self.node(pc, context)
+    }
+
+    /// How often the way to this node has been through its block with a lower stack, under the same call.
+    /// That is a loop that leaves slots behind, or recursion that is being copied.
+    fn growing_turns(&mut self, id: NodeId) -> u32 {
+        let nodes = &self.graph.nodes;
+        let labels = |node: &Node| -> Vec<Slot> { node.stack.iter().copied().filter(|slot| matches!(slot, Slot::Label(_))).collect() };
+        let ancestors: Vec<NodeId> = std::iter::successors(self.parents[id], |&node| self.parents[node]).take(MAX_LOOP_NODES).collect();
+        let (node, steps) = (&nodes[id], ancestors.len());
+        let own = labels(node);
+        let is_under_same_call = |other: Vec<Slot>| own.starts_with(&other) && own.last() == other.last();
+        let is_turn = |other: &&Node| other.pc == node.pc && other.stack.len() < node.stack.len() && is_under_same_call(labels(other));
+        let turns = ancestors.iter().map(|&other| &nodes[other]).filter(is_turn).count();
+        self.spend(steps / 8);
+        turns as u32
     }
 
     fn visit(&mut self, id: NodeId, context: &Context) -> Result<(), Open> {
         let (code, pc) = (self.explorer.code, self.graph.nodes[id].pc);
         let copies = self.copies.entry(pc).or_default();
         *copies += 1;
-        let top_label = context.stack.iter().rfind(|slot| matches!(slot, Slot::Label(_)));
-        let is_recursing = context.stack.iter().filter(|&slot| Some(slot) == top_label).count() > 3;
-        if *copies > MAX_COPIES || (is_recursing && *copies > 8) || self.is_over_budget() {
+        let copies = *copies;
+        self.current = Some(id);
+        let grows_in_loop = copies > MAX_GROWING_TURNS && context.counter.is_none() && self.growing_turns(id) >= MAX_GROWING_TURNS;
+        if grows_in_loop || copies > MAX_COPIES || self.is_over_budget() {
+            if std::env::var("X_DEBUG").is_ok() && !self.graph.over_budget { eprintln!("OB {:x?} pc {pc:x} copies {} {:x?}", self.function, self.copies[&pc], context) } // TUNE
             self.graph.over_budget = true;
             return self.require_root(Open::Other);
         }
@@ -171,15 +205,15 @@ impl Search<'_, '_> {
         self.explorer.hints.escaped.extend(&walk.escaped);
         self.graph.max_height = self.graph.max_height.max(walk.max_height);
         if walk.uses_return {
-            return Err(Open::Other);
+            return Err(Open::UsesReturn);
         }
         let end = match stop {
-            Stop::Boundary => End::Fall(self.node(walk.last.pc, walk.context())),
-            Stop::Jump(target) => End::Jump(self.jump(&mut walk, target, false)?),
+            Stop::Boundary => End::Fall(self.node(walk.last.pc, walk.context_at(code, walk.last.pc, None))),
+            Stop::Jump(target) => End::Jump(self.jump(id, &mut walk, target, false)?),
             Stop::Branch(target, condition) => {
-                let is_taken = condition.constant().map(|condition| !condition.is_zero());
-                let taken = (is_taken != Some(false)).then(|| self.jump(&mut walk, target, true)).transpose()?;
-                let fall = (is_taken != Some(true)).then(|| self.side(walk.last.next, walk.context()));
+                let is_taken = condition.truth();
+                let taken = (is_taken != Some(false)).then(|| self.jump(id, &mut walk, target, true)).transpose()?;
+                let fall = (is_taken != Some(true)).then(|| self.side(walk.last.next, walk.context_at(code, walk.last.next, Some(false))));
                 End::Branch { taken, fall }
             }
             Stop::Finish => End::Finish,
@@ -197,16 +231,17 @@ impl Search<'_, '_> {
         Ok(())
     }
 
-    fn jump(&mut self, walk: &mut Walk, target: Known, is_branch: bool) -> Result<Target, Open> {
-        let mut context = walk.context();
+    fn jump(&mut self, id: NodeId, walk: &mut Walk, target: Known, is_branch: bool) -> Result<Target, Open> {
+        let code = self.explorer.code;
         if let Some(number) = target.constant() {
-            return match self.explorer.code.destination(number) {
+            return match code.destination(number) {
                 None if number == U256::from(RETURN_SENTINEL) => self.require_root(Open::Other).map(|()| Target::Invalid),
                 None => Ok(Target::Invalid),
-                Some(pc) if is_branch => Ok(Target::Node(self.side(pc, context))),
-                Some(pc) => self.call_or_go(pc, context, &mut walk.weight),
+                Some(pc) if is_branch => Ok(Target::Node(self.side(pc, walk.context_at(code, pc, Some(true))))),
+                Some(pc) => self.call_or_go(pc, walk.context_at(code, pc, None), &mut walk.weight),
             };
         }
+        let mut context = walk.context();
         if target == Known::Slot(Slot::Return) {
             return self.leave(&context.stack);
         }
@@ -216,10 +251,13 @@ impl Search<'_, '_> {
                 context.memory.retain(|&(_, label)| label != pc);
                 vec![pc]
             }
-            _ => self.explorer.hints.targets(self.explorer.code, walk.last.pc),
+            _ => {
+                self.computed.push((id, context.clone()));
+                self.explorer.hints.targets(self.explorer.code, walk.last.pc)
+            }
         };
         self.spend(1000);
-        walk.weight += 2 * targets.len() as u32;
+        walk.weight += CASE_WEIGHT * targets.len() as u32;
         let case = |pc: Pc| (!self.is_over_budget()).then(|| (pc, self.node(pc, context.clone())));
         Ok(Target::Computed(targets.into_iter().map_while(case).collect()))
     }
@@ -239,6 +277,7 @@ impl Search<'_, '_> {
         self.graph.calls.push(CallSite { callee, base });
         *weight += SLOT_WEIGHT * (signature.inputs + signature.outputs.unwrap_or(0)) as u32;
         let Some(outputs) = signature.outputs else { return Ok(Target::Call { callee, then: None }) };
+        context.counter = None;
         context.stack.truncate(base);
         context.stack.resize(base + outputs, Slot::Unknown);
         let then = match return_address {
@@ -258,17 +297,38 @@ impl Search<'_, '_> {
             if is_tail && (!self.callees.calls_in_tail_position() || self.function == Some(callee)) {
                 return None;
             }
-            if let Some(signature) = self.callees.signature(self.explorer, callee)
-                && let Some(base) = stack.len().checked_sub(signature.inputs)
-                && base + signature.outputs.unwrap_or(0) <= STACK_LIMIT
-                && stack[base..].iter().filter(|&&slot| slot == Slot::Return).count() == usize::from(is_tail)
-            {
-                return Some((callee, signature));
-            }
-            if is_tail {
-                return None;
-            }
+            let signature = match self.callees.signature(self.explorer, callee) {
+                Err(Open::UsesReturn) if !is_tail => continue,
+                signature => signature.ok()?,
+            };
+            let base = stack.len().checked_sub(signature.inputs)?;
+            // A label below the return address would come back as a plain number.
+            let keeps_labels = stack[base..stack.len() - 1 - return_depth].iter().all(|&slot| slot == Slot::Unknown);
+            return (keeps_labels && base + signature.outputs.unwrap_or(0) <= STACK_LIMIT).then_some((callee, signature));
         }
         None
+    }
+
+    /// Lets each computed jump go also to the unnamed JUMPDESTs that have a node for its context anyway.
+    fn share_targets(&mut self) {
+        for (id, context) in std::mem::take(&mut self.computed) {
+            self.spend(self.explorer.hints.unnamed.len() * (context.stack.len() + 4) / 8);
+            if self.is_over_budget() {
+                return;
+            }
+            let mut key = (0, context, false);
+            let node = &mut self.graph.nodes[id];
+            let (End::Jump(Target::Computed(targets)) | End::Branch { taken: Some(Target::Computed(targets)), .. }) = &mut node.end else {
+                unreachable!("the node was listed for its computed jump")
+            };
+            let before = targets.len();
+            targets.extend(self.explorer.hints.unnamed.iter().filter_map(|&pc| {
+                key.0 = pc;
+                Some((pc, *self.known.get(&key)?))
+            }));
+            targets.sort_unstable_by_key(|target| target.0);
+            targets.dedup();
+            node.weight += CASE_WEIGHT * (targets.len() - before) as u32;
+        }
     }
 }

@@ -10,6 +10,7 @@ use crate::opcode::{CODECOPY, JUMP, JUMPI, PUSH2};
 /// How many instructions before a computed jump are searched for its table.
 const WINDOW: usize = 48;
 const MAX_TARGETS: usize = 1024;
+const FEW_ORPHANS: usize = 8;
 
 pub struct Hints {
     instructions: Vec<Instruction>,
@@ -17,6 +18,10 @@ pub struct Hints {
     label_opcodes: [bool; 256],
     /// JUMPDESTs that nothing names or falls into, which only a computed jump can reach.
     orphans: Vec<Pc>,
+    /// JUMPDESTs that nothing names, whether or not something falls into them.
+    pub unnamed: Vec<Pc>,
+    /// Jumps whose target the instruction before works out.
+    computed_jumps: Vec<Pc>,
     /// Labels that were seen to be stored.
     pub escaped: BTreeSet<Pc>,
 }
@@ -45,11 +50,21 @@ impl Hints {
         let named: BTreeSet<Pc> = instructions.iter().filter(is_label).filter_map(pushed).collect();
         let unreached = instructions.windows(2).filter(|pair| !pair[0].falls_through()).map(|pair| pair[1].pc);
         let orphans = unreached.filter(|&pc| code.is_jumpdest(pc) && !named.contains(&pc)).collect();
-        Self { instructions, label_opcodes, orphans, escaped: BTreeSet::new() }
+        let unnamed = instructions.iter().map(|instruction| instruction.pc).filter(|&pc| code.is_jumpdest(pc) && !named.contains(&pc)).collect();
+        let is_computed = |pair: &&[Instruction]| is_jump(&pair[1]) && pair[0].action == Action::Operate && pair[0].arity().1 == 1;
+        let computed_jumps = instructions.windows(2).filter(is_computed).map(|pair| pair[1].pc).collect();
+        Self { instructions, label_opcodes, orphans, unnamed, computed_jumps, escaped: BTreeSet::new() }
     }
 
     pub fn pushes_labels(&self, opcode: u8) -> bool {
         self.label_opcodes[usize::from(opcode)]
+    }
+
+    /// The orphans that are likely to be the targets of the jump at `pc`. Where there are several computed
+    /// jumps, each is given those that follow it, since the others' would be copied for the wrong stack.
+    fn orphans_of(&self, pc: Pc) -> impl Iterator<Item = Pc> {
+        let owner = move |orphan: Pc| self.computed_jumps.get(self.computed_jumps.partition_point(|&jump| jump < orphan).max(1) - 1);
+        self.orphans.iter().copied().filter(move |&orphan| self.orphans.len() <= FEW_ORPHANS || owner(orphan).is_none_or(|&jump| jump == pc))
     }
 
     /// The likely targets of the computed jump at `pc`.
@@ -68,14 +83,14 @@ impl Hints {
         let mut targets = BTreeSet::new();
         if window.iter().any(|instruction| instruction.opcode == CODECOPY) {
             targets.extend(small.iter().flat_map(|&start| table_in_data(code, start)));
-            targets.extend(&self.orphans);
+            targets.extend(self.orphans_of(pc));
         }
         targets.extend(table_in_code(code, &small));
         for &number in numbers.iter().filter(|number| number.bit_len() > 16) {
             targets.extend(packed(code, number, &labels));
         }
         if targets.is_empty() {
-            targets.extend(self.orphans.iter().chain(&self.escaped));
+            targets.extend(self.orphans_of(pc).chain(self.escaped.iter().copied()));
         }
         targets.into_iter().take(MAX_TARGETS).collect()
     }

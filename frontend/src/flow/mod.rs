@@ -25,6 +25,9 @@ pub enum Slot {
     Label(Pc),
     /// Probably this JUMPDEST, since it came back from memory.
     Guess(Pc),
+    /// Certainly zero, or certainly not, and about to be branched on. Solidity's `try` and `&&` meet with
+    /// different stacks, and part again on such a flag.
+    Flag(bool),
     /// The address to which the function returns.
     Return,
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::explore::{Callees, Explorer};
+use super::explore::{Callees, Explorer, Open};
 use super::survey::{Summary, Survey, survey};
 use super::{Callee, Graph, Signature};
 use crate::Settings;
@@ -25,11 +25,12 @@ pub struct Plan {
     pub functions: BTreeMap<Callee, (Signature, Graph)>,
 }
 
-struct Chosen(BTreeMap<Callee, Signature>);
+/// The survey's verdicts, less the closed functions that are to be copied.
+struct Chosen(BTreeMap<Callee, Result<Signature, Open>>);
 
 impl Callees for Chosen {
-    fn signature(&mut self, _: &mut Explorer<'_>, callee: Callee) -> Option<Signature> {
-        self.0.get(&callee).copied()
+    fn signature(&mut self, _: &mut Explorer<'_>, callee: Callee) -> Result<Signature, Open> {
+        self.0.get(&callee).copied().unwrap_or(Err(Open::Other))
     }
 
     fn calls_in_tail_position(&self) -> bool {
@@ -50,7 +51,7 @@ pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
         }
         explorer.reset_steps();
         match build(&mut explorer, &mut chosen) {
-            Ok(plan) => return plan,
+            Ok(plan) => { if std::env::var("X_DEBUG").is_ok() { eprintln!("plan retry {retry} root {} nodes {} ob {} fns {} {}", plan.root.weight(), plan.root.nodes.len(), plan.root.over_budget, plan.functions.len(), plan.functions.values().map(|f| f.1.weight()).sum::<u64>()) } return plan }, // TUNE
             Err(open) => chosen.0.remove(&open),
         };
     }
@@ -65,7 +66,7 @@ fn build(explorer: &mut Explorer<'_>, chosen: &mut Chosen) -> Result<Plan, Calle
         if plan.functions.contains_key(&site.callee) {
             continue;
         }
-        let signature = chosen.0[&site.callee];
+        let signature = chosen.0[&site.callee].map_err(|_| site.callee)?;
         let graph = explorer.function(site.callee, signature.inputs, chosen).map_err(|_| site.callee)?;
         if graph.outputs.is_some() && graph.outputs != signature.outputs {
             return Err(site.callee);
@@ -132,11 +133,15 @@ fn choose(survey: &Survey, growth_percent: u64) -> Chosen {
     let (mut outlined, smallest) = order.outline_above(survey, CALL_WEIGHT);
     // Small contracts may grow by more, since that costs little.
     let allowed = smallest + (smallest + 4000) * growth_percent / 100;
+    if std::env::var("X_DEBUG").is_ok() { eprintln!("smallest {smallest} root {} fns {}", survey.root.weight, outlined.len()) } // TUNE
     for threshold in std::iter::successors(Some(CALL_WEIGHT), |last| Some(last * 3 / 2)).take(14) {
         let (fewer, weight) = order.outline_above(survey, threshold);
         if weight <= allowed {
             outlined = fewer;
         }
     }
-    Chosen(outlined.into_iter().filter_map(|callee| Some((callee, survey.signatures[&callee]?))).collect())
+    let mut verdicts = survey.signatures.clone();
+    verdicts.retain(|_, verdict| verdict.is_err());
+    verdicts.extend(outlined.into_iter().map(|callee| (callee, survey.signatures[&callee])));
+    Chosen(verdicts)
 }

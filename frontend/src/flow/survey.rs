@@ -26,13 +26,12 @@ impl From<Graph> for Summary {
 #[derive(Default)]
 pub struct Survey {
     pub root: Summary,
-    /// `None` for a candidate that is not closed.
-    pub signatures: BTreeMap<Callee, Option<Signature>>,
+    pub signatures: BTreeMap<Callee, Result<Signature, Open>>,
     pub summaries: BTreeMap<Callee, Summary>,
     /// The functions being explored, each with the number of inputs on trial.
     active: Vec<(Callee, usize)>,
     /// The last round's signatures, which stand in for those of active functions.
-    assumed: BTreeMap<Callee, Option<Signature>>,
+    assumed: BTreeMap<Callee, Result<Signature, Open>>,
     met_recursion: bool,
 }
 
@@ -50,7 +49,7 @@ pub fn survey(explorer: &mut Explorer<'_>) -> Survey {
 }
 
 impl Survey {
-    fn explore(&mut self, explorer: &mut Explorer<'_>, callee: Callee) -> Option<Signature> {
+    fn explore(&mut self, explorer: &mut Explorer<'_>, callee: Callee) -> Result<Signature, Open> {
         for inputs in (callee.return_depth + 1..).take(1 + EXTRA_INPUTS) {
             self.active.push((callee, inputs));
             let graph = explorer.function(callee, inputs, self);
@@ -59,26 +58,26 @@ impl Survey {
                 Ok(graph) => {
                     let signature = Signature { inputs, outputs: graph.outputs };
                     self.summaries.insert(callee, graph.into());
-                    return Some(signature);
+                    return Ok(signature);
                 }
                 Err(Open::NeedsMore) => {}
-                Err(Open::Other) => break,
+                Err(open) => return Err(open),
             }
         }
-        None
+        Err(Open::NeedsMore)
     }
 }
 
 impl Callees for Survey {
-    fn signature(&mut self, explorer: &mut Explorer<'_>, callee: Callee) -> Option<Signature> {
+    fn signature(&mut self, explorer: &mut Explorer<'_>, callee: Callee) -> Result<Signature, Open> {
         if let Some(&signature) = self.signatures.get(&callee) {
             return signature;
         }
         if let Some(&(_, inputs)) = self.active.iter().find(|(active, _)| *active == callee) {
             self.met_recursion = true;
-            return self.assumed.get(&callee).copied().unwrap_or(Some(Signature { inputs, outputs: None }));
+            return self.assumed.get(&callee).copied().unwrap_or(Ok(Signature { inputs, outputs: None }));
         }
-        let signature = if self.active.len() < MAX_NESTING { self.explore(explorer, callee) } else { None };
+        let signature = if self.active.len() < MAX_NESTING { self.explore(explorer, callee) } else { Err(Open::Other) };
         self.signatures.insert(callee, signature);
         signature
     }

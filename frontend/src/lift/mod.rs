@@ -77,7 +77,7 @@ fn block_of(node: NodeId) -> Block {
 }
 
 fn is_parameter(slot: Slot) -> bool {
-    matches!(slot, Slot::Unknown | Slot::Guess(_))
+    matches!(slot, Slot::Unknown | Slot::Guess(_) | Slot::Flag(_))
 }
 
 impl Lifter<'_> {
@@ -105,7 +105,7 @@ impl Lifter<'_> {
             let value = match slot {
                 Slot::Label(pc) => self.function.constant(U256::from(pc)),
                 Slot::Return => self.function.constant(U256::from(RETURN_SENTINEL)),
-                Slot::Unknown | Slot::Guess(_) => self.function.variable(),
+                Slot::Unknown | Slot::Guess(_) | Slot::Flag(_) => self.function.variable(),
             };
             self.function.blocks[block].params.extend(is_parameter(slot).then_some(value));
             self.stack.push(value);

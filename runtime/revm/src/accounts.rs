@@ -1,38 +1,39 @@
-//! What the engine remembers of revm's accounts, so that it need not look them up again.
+//! Accounts, found by their limbs.
+//!
+//! The accounts themselves are revm's, in the state that it will return, so its own code for the rarer
+//! operations works on them too. Only their warmth is kept here: to revm, all that it holds are warm.
 
+use core::ptr;
+
+use evm2llvm_runtime::arithmetic::is_zero;
 use evm2llvm_runtime::{Code, Entry, Slot, U256};
+use revm::context::JournalEntry;
+use revm::interpreter::InstructionResult;
+use revm::primitives::Address;
 use revm::primitives::hardfork::SpecId;
-use revm::state::{AccountId, Bytecode};
+use revm::state::{self, Bytecode};
 
 use crate::engine::Engine;
 use crate::storage::{NO_SLOT, Undo};
+use crate::table::Vacancy;
 use crate::words::{AlignedAddress, address_to_word, hash_limbs, word_to_address};
 use crate::world::Fault;
 
 pub struct Account {
     pub address: AlignedAddress,
-    /// While this is the engine's epoch, the account is warm, and `code`, `entry` and `delegate` hold.
-    epoch: u32,
-    /// revm's journal keeps the bytes alive.
+    /// Null until it is loaded. revm's map moves its accounts only when its capacity changes.
+    pub state: *mut state::Account,
+    /// revm's account keeps the bytes alive.
     pub code: Code,
     pub entry: Entry,
     /// The row of the account to which EIP-7702 sends calls.
     pub delegate: Option<u32>,
-    pub id: Option<AccountId>,
-    pub is_precompile: bool,
-    /// A contract was created here in this transaction, so its storage starts empty.
-    pub is_created: bool,
-    /// A call touched it. revm learns of that when the transaction ends.
-    pub is_touched: bool,
+    /// While this is the engine's epoch, the account is warm, and `code`, `entry` and `delegate` hold.
+    epoch: u32,
     pub last_slot: u32,
     pub slots: u32,
-}
-
-/// What loading an account found.
-#[derive(Clone, Copy)]
-pub struct Loaded {
-    pub is_cold: bool,
-    pub is_empty: bool,
+    pub is_warm: bool,
+    pub is_precompile: bool,
 }
 
 pub fn code_of(bytecode: &Bytecode) -> Code {
@@ -47,83 +48,164 @@ impl Engine {
     /// The row for an address, which must fit 160 bits. Reads no state.
     #[inline(always)]
     pub fn account_row(&mut self, word: &U256) -> u32 {
-        self.accounts.find(0, word).unwrap_or_else(|vacancy| {
-            let account = Account {
-                address: word_to_address(word),
-                epoch: 0,
-                code: Code::EMPTY,
-                entry: self.program.interpreter.0,
-                delegate: None,
-                id: None,
-                is_precompile: self.precompiles.contains(word),
-                is_created: false,
-                is_touched: false,
-                last_slot: NO_SLOT,
-                slots: 0,
-            };
-            self.accounts.insert(vacancy, 0, word, account)
-        })
-    }
-
-    /// Loads an account with its code, unless it is known to be warm. `is_empty` is then right only for
-    /// an account that has code.
-    #[inline(always)]
-    pub fn load_code(&mut self, row: u32, skip_cold: bool) -> Result<Loaded, Fault> {
-        if self.accounts[row].value.epoch == self.epoch {
-            return Ok(Loaded { is_cold: false, is_empty: false });
-        }
-        self.reload_code(row, skip_cold)
+        self.accounts.find(0, word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, None))
     }
 
     #[inline(never)]
-    pub fn reload_code(&mut self, row: u32, skip_cold: bool) -> Result<Loaded, Fault> {
+    pub fn row_of_address(&mut self, address: &Address) -> u32 {
+        let word = address_to_word(address);
+        self.accounts.find(0, &word).unwrap_or_else(|vacancy| self.add_account(vacancy, &word, Some(address)))
+    }
+
+    #[inline(never)]
+    fn add_account(&mut self, vacancy: Vacancy, word: &U256, address: Option<&Address>) -> u32 {
+        let is_precompile = self.precompiles.contains(word);
+        let is_coinbase = evm2llvm_runtime::arithmetic::limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
+        let (is_warm, entry) = (is_precompile || (is_coinbase && self.since(SpecId::SHANGHAI)), self.program.interpreter.0);
+        self.accounts.insert(vacancy, 0, word, || Account {
+            address: address.map_or_else(|| word_to_address(word), |address| AlignedAddress(*address)),
+            state: ptr::null_mut(),
+            code: Code::EMPTY,
+            entry,
+            delegate: None,
+            epoch: 0,
+            last_slot: NO_SLOT,
+            slots: 0,
+            is_warm,
+            is_precompile,
+        })
+    }
+
+    /// A loaded account. The result is not tied to `self`; hold it only until the next load.
+    #[inline(always)]
+    pub fn state<'a>(&self, row: u32) -> &'a mut state::Account {
+        let state = self.accounts[row].value.state;
+        // SAFETY: the pointer was set when the account was loaded, and again whenever the map has grown.
+        unsafe { &mut *state }
+    }
+
+    /// Finds the accounts again if revm's map has moved them.
+    #[inline(always)]
+    pub fn follow_accounts(&mut self) {
+        if self.journal().state.capacity() != self.state_capacity {
+            self.find_accounts();
+        }
+    }
+
+    #[cold]
+    fn find_accounts(&mut self) {
+        let state = &mut self.journal().state;
+        self.state_capacity = state.capacity();
+        for account in self.accounts.values_mut().filter(|account| !account.state.is_null()) {
+            account.state = state.get_mut(&account.address.0).expect("revm removes no account");
+        }
+    }
+
+    /// Loads and warms an account, and returns whether it was cold. If so, and `skip_cold` is set, halts
+    /// without reading it.
+    #[inline(never)]
+    pub fn load(&mut self, row: u32, skip_cold: bool) -> Result<bool, Fault> {
         let world = self.world();
         let account = &mut self.accounts[row].value;
-        let loaded = world.account(&account.address.0, true, skip_cold)?;
-        let info = &loaded.data.info;
-        let bytecode = info.code.as_ref().expect("the code was asked for");
-        account.epoch = self.epoch;
-        account.id = info.account_id;
-        account.code = code_of(bytecode);
-        account.delegate = None;
-        let is_empty = if bytecode.is_empty() {
-            loaded.data.state_clear_aware_is_empty(self.spec)
-        } else {
-            account.entry = self.program.find(&hash_limbs(&info.code_hash));
-            if let Some(delegate) = bytecode.eip7702_address() {
-                let delegate = self.account_row(&address_to_word(&delegate));
-                self.accounts[row].value.delegate = Some(delegate);
-            }
-            false
-        };
-        Ok(Loaded { is_cold: loaded.is_cold, is_empty })
-    }
-
-    /// Loads an account and its code for an opcode, and returns the gas left after a cold access.
-    #[inline(always)]
-    pub fn access_code(&mut self, row: u32, gas: i64) -> Result<i64, Fault> {
-        let cold_gas = self.prices.cold_account_additional_cost() as i64;
-        Ok(if self.load_code(row, gas < cold_gas)?.is_cold { gas - cold_gas } else { gas })
-    }
-
-    /// Loads an account without its code for an opcode, and charges for a cold access.
-    #[inline(always)]
-    pub fn access<'a>(&mut self, word: &U256, gas: &mut i64) -> Result<&'a revm::state::Account, Fault> {
-        let cold_gas = self.prices.cold_account_additional_cost() as i64;
-        let loaded = self.world().account(&word_to_address(word).0, false, *gas < cold_gas)?;
-        if loaded.is_cold {
-            *gas -= cold_gas;
+        if account.state.is_null() {
+            let (state, is_new) = world.account(&account.address, skip_cold && !account.is_warm)?;
+            // What revm loaded by itself, before any frame, stays warm.
+            account.is_warm |= !is_new;
+            self.follow_accounts();
+            self.accounts[row].value.state = state;
         }
-        Ok(loaded.data)
+        let account = &mut self.accounts[row].value;
+        if account.is_warm {
+            return Ok(false);
+        } else if skip_cold {
+            return Err(Fault::Halt);
+        }
+        account.is_warm = true;
+        self.undo.push(Undo::WarmedAccount(row));
+        Ok(true)
     }
 
-    /// Touches an account that has code, or is being given some. No rule asks whether such an account is
-    /// touched until the transaction ends.
+    /// As [`load`](Self::load), with the account's code.
+    #[inline(always)]
+    pub fn load_code(&mut self, row: u32, skip_cold: bool) -> Result<bool, Fault> {
+        if self.accounts[row].value.epoch == self.epoch { Ok(false) } else { self.reload_code(row, skip_cold) }
+    }
+
+    #[inline(never)]
+    fn reload_code(&mut self, row: u32, skip_cold: bool) -> Result<bool, Fault> {
+        let is_cold = self.load(row, skip_cold)?;
+        let bytecode = self.bytecode(row)?;
+        let delegate = bytecode.eip7702_address().map(|delegate| self.row_of_address(&delegate));
+        let info = &self.state(row).info;
+        let account = &mut self.accounts[row].value;
+        (account.epoch, account.code, account.delegate) = (self.epoch, code_of(bytecode), delegate);
+        if !bytecode.is_empty() {
+            account.entry = self.program.find(&hash_limbs(&info.code_hash));
+        }
+        Ok(is_cold)
+    }
+
+    /// The code of a loaded account, from the database if it did not come with the account.
+    #[inline(always)]
+    pub fn bytecode<'a>(&mut self, row: u32) -> Result<&'a Bytecode, Fault> {
+        let info = &mut self.state(row).info;
+        match &mut info.code {
+            Some(code) => Ok(code),
+            missing => Ok(missing.insert(self.world().code(&info.code_hash)?)),
+        }
+    }
+
+    /// Loads an account for an opcode, with its code if `with_code`, and returns the gas left after that.
+    #[inline(always)]
+    pub fn access(&mut self, row: u32, gas: i64, with_code: bool) -> Result<i64, Fault> {
+        let cold_gas = self.prices.cold_account_additional_cost() as i64;
+        let is_cold = if with_code { self.load_code(row, gas < cold_gas) } else { self.load(row, gas < cold_gas) }?;
+        Ok(if is_cold { gas - cold_gas } else { gas })
+    }
+
+    /// Whether a loaded account has no code, nonce or balance.
+    #[inline]
+    pub fn is_empty(&self, row: u32) -> bool {
+        let info = &self.state(row).info;
+        info.nonce == 0 && is_zero(&info.balance) && info.is_empty()
+    }
+
+    /// Whether sending to a loaded account would make a new one.
+    #[inline]
+    pub fn is_absent(&self, row: u32) -> bool {
+        if self.since(SpecId::SPURIOUS_DRAGON) { self.is_empty(row) } else { self.state(row).is_loaded_as_not_existing_not_touched() }
+    }
+
     #[inline(always)]
     pub fn touch(&mut self, row: u32) {
-        if !core::mem::replace(&mut self.accounts[row].value.is_touched, true) {
-            self.undo.push(Undo::Touched(row));
+        if !self.state(row).is_touched() {
+            self.state(row).mark_touch();
+            self.record(|| JournalEntry::AccountTouched { address: self.accounts[row].value.address.0 });
         }
+    }
+
+    /// Adds to revm's journal, which takes the change back if the frame fails.
+    #[inline(always)]
+    fn record(&self, entry: impl FnOnce() -> JournalEntry) {
+        crate::table::push_in_place(&mut self.journal().journal, entry);
+    }
+
+    /// Moves value between loaded accounts.
+    #[inline(never)]
+    pub fn transfer(&mut self, sender: u32, receiver: u32, value: &U256) -> Result<(), InstructionResult> {
+        let rest = self.state(sender).info.balance.checked_sub(*value).ok_or(InstructionResult::OutOfFunds)?;
+        if sender != receiver {
+            let sum = self.state(receiver).info.balance.checked_add(*value).ok_or(InstructionResult::OverflowPayment)?;
+            self.touch(sender);
+            self.touch(receiver);
+            (self.state(sender).info.balance, self.state(receiver).info.balance) = (rest, sum);
+            let address = |row: u32| self.accounts[row].value.address.0;
+            self.record(|| JournalEntry::BalanceTransfer { balance: *value, from: address(sender), to: address(receiver) });
+            if self.since(SpecId::AMSTERDAM) {
+                self.journal().eip7708_transfer_log(address(sender), address(receiver), *value);
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]

@@ -8,21 +8,17 @@ use evm2llvm_runtime::{Data, U256};
 use revm::bytecode::opcode::{CALL, CALLCODE, DELEGATECALL, STATICCALL};
 use revm::handler::handle_reservoir_remaining_gas;
 use revm::interpreter::{
-    CallInput, CallInputs, CallOutcome, CallScheme, CallValue, Gas, GasTracker, InstructionResult, InterpreterResult,
+    CallInput, CallInputs, CallScheme, CallValue, Gas, GasTracker, InstructionResult, InterpreterResult,
 };
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{B256, Bytes};
 use revm::state::Bytecode;
 
-use crate::accounts::code_of;
 use crate::engine::{CallFrame, Engine};
 use crate::precompile::deciding_input;
-use crate::words::{address_to_word, hash_limbs, mask_address, word_to_address};
+use crate::words::{mask_address, word_to_address};
 use crate::world::Fault;
-
-/// Calldata starts this far into its buffer, so that the words after a selector are aligned.
-const SELECTOR_SKEW: usize = 4;
 
 pub const MAX_DEPTH: usize = CALL_STACK_LIMIT as usize;
 
@@ -36,73 +32,6 @@ pub fn interpreter_result(result: InstructionResult, output: Bytes, tracker: Gas
 pub unsafe fn output_bytes(frame: *const CallFrame) -> Bytes {
     // SAFETY: the output lies in the frame's memory.
     unsafe { if (*frame).core.output.is_empty() { Bytes::new() } else { (*frame).core.output.to_vec().into() } }
-}
-
-/// Runs a transaction's call, whose target revm has loaded.
-pub unsafe fn run_first(engine: *mut Engine, inputs: &CallInputs) -> CallOutcome {
-    // SAFETY: see the module's note.
-    let result = unsafe {
-        let checkpoint = (*engine).checkpoint();
-        let result = enter_first(engine, inputs).unwrap_or_else(|fault| {
-            (*engine).note(fault);
-            interpreter_result(InstructionResult::OutOfGas, Bytes::new(), GasTracker::default())
-        });
-        (*engine).settle(checkpoint, result.result.is_ok());
-        result
-    };
-    let mut outcome = CallOutcome::new(result, 0..0);
-    outcome.charged_new_account_state_gas = inputs.charged_new_account_state_gas;
-    outcome
-}
-
-#[inline(always)]
-unsafe fn enter_first(engine: *mut Engine, inputs: &CallInputs) -> Result<InterpreterResult, Fault> {
-    let tracker = GasTracker::new(inputs.gas_limit, inputs.gas_limit, inputs.reservoir);
-    let ended = |result: InstructionResult| Ok(interpreter_result(result, Bytes::new(), tracker));
-    let (value, (code_hash, bytecode)) = (inputs.value.get(), &inputs.known_bytecode);
-    let CallInput::Bytes(input) = &inputs.input else { unreachable!("a transaction owns its input") };
-    // SAFETY: see the module's note.
-    unsafe {
-        let this = &mut *engine;
-        let target = address_to_word(&inputs.target_address);
-        let is_precompile = this.precompiles.contains(&target);
-        if (!is_zero(&value) || bytecode.is_empty() || is_precompile)
-            && let Some(error) = this.journal().transfer_loaded(inputs.caller, inputs.target_address, value)
-        {
-            return ended(error.into());
-        }
-        if is_precompile {
-            return this.world().precompile(&mut inputs.clone(), None);
-        }
-        if bytecode.is_empty() {
-            return ended(InstructionResult::Stop);
-        }
-        let row = this.account_row(&target);
-        this.reload_code(row, false)?;
-        this.touch(row);
-        this.environment.origin = address_to_word(&inputs.caller);
-
-        let frame = this.frame_at(0);
-        (*frame).core.address = target;
-        (*frame).core.caller = this.environment.origin;
-        (*frame).core.value = value;
-        (*frame).core.code = code_of(bytecode);
-        (*frame).core.input = evm2llvm_code_load_input(this, input.as_ptr(), input.len());
-        (*frame).account = row;
-        (*frame).is_static = false;
-        (*frame).tracker = tracker;
-        let entry = this.program.find(&hash_limbs(code_hash));
-        let result = Engine::run(engine, frame, entry);
-        Ok(interpreter_result(result, output_bytes(frame), (*frame).tracker))
-    }
-}
-
-evm2llvm_runtime::export! {
-    /// Has a symbol of its own so that it is counted as contract code, whose loads it makes cheap.
-    unsafe fn evm2llvm_code_load_input(engine: &mut Engine, input: *const u8, len: usize) -> Data {
-        // SAFETY: the caller passes the parts of a slice.
-        engine.transaction_input.fill(unsafe { core::slice::from_raw_parts(input, len) }, SELECTOR_SKEW)
-    }
 }
 
 /// A call that its caller has paid for.
@@ -133,20 +62,18 @@ impl Engine {
         let skip_cold = tracker.remaining() < cold_gas;
         let is_spurious_dragon = self.since(SpecId::SPURIOUS_DRAGON);
         let may_pay_for_account = opcode == CALL && (sends_value || !is_spurious_dragon);
-        let loaded =
-            if may_pay_for_account { self.reload_code(named, skip_cold) } else { self.load_code(named, skip_cold) }?;
-        if loaded.is_cold {
+        if self.load_code(named, skip_cold)? {
             charge(tracker, cold_gas)?;
         }
 
         let (mut code, mut state_gas) = (named, 0);
-        if may_pay_for_account && loaded.is_empty {
+        if may_pay_for_account && self.is_absent(named) {
             charge(tracker, self.prices.new_account_cost(is_spurious_dragon, sends_value))?;
             state_gas = self.prices.new_account_state_gas();
             tracker.record_state_cost(state_gas).then_some(()).ok_or(Fault::Halt)?;
         } else if let Some(delegate) = self.accounts[named].value.delegate {
             charge(tracker, self.prices.warm_storage_read_cost())?;
-            tracker.set_remaining(self.access_code(delegate, tracker.remaining() as i64)? as u64);
+            tracker.set_remaining(self.access(delegate, tracker.remaining() as i64, true)? as u64);
             code = delegate;
         }
 
@@ -166,10 +93,8 @@ impl Engine {
         self.prices.call_stipend_reduction(tracker.remaining())
     }
 
-    /// Runs a precompile on the input and gas that `frame` was given, and leaves its output there.
-    #[inline(never)]
-    unsafe fn call_precompile(&mut self, frame: &mut CallFrame, row: u32, opcode: u8) -> Result<InstructionResult, Fault> {
-        let (number, address) = (self.accounts[row].key.as_limbs()[0], self.accounts[row].value.address.0);
+    /// What revm would tell the precompile in `row` of a call from which `frame` is set up.
+    pub fn precompile_inputs(&self, frame: &CallFrame, row: u32, opcode: u8) -> CallInputs {
         let value = frame.core.value;
         let (scheme, value) = match opcode {
             CALL => (CallScheme::Call, CallValue::Transfer(value)),
@@ -177,12 +102,12 @@ impl Engine {
             DELEGATECALL => (CallScheme::DelegateCall, CallValue::Apparent(value)),
             _ => (CallScheme::StaticCall, CallValue::Transfer(value)),
         };
-        let mut inputs = CallInputs {
+        CallInputs {
             input: CallInput::SharedBuffer(0..0),
             return_memory_offset: 0..0,
             gas_limit: frame.tracker.limit(),
             reservoir: frame.tracker.reservoir(),
-            bytecode_address: address,
+            bytecode_address: self.accounts[row].value.address.0,
             known_bytecode: (B256::ZERO, Bytecode::default()),
             target_address: self.accounts[frame.account].value.address.0,
             caller: word_to_address(&frame.core.caller).0,
@@ -190,7 +115,13 @@ impl Engine {
             scheme,
             is_static: frame.is_static,
             charged_new_account_state_gas: false,
-        };
+        }
+    }
+
+    /// Runs a precompile on the input and gas that `frame` was given, and leaves its output there.
+    #[inline(never)]
+    unsafe fn call_precompile(&mut self, frame: &mut CallFrame, row: u32, opcode: u8) -> Result<InstructionResult, Fault> {
+        let (number, mut inputs) = (self.accounts[row].key.as_limbs()[0], self.precompile_inputs(frame, row, opcode));
         // SAFETY: the input lies in the calling frame's memory.
         let result = unsafe {
             let input = deciding_input(number, frame.core.input, inputs.gas_limit);
@@ -283,15 +214,11 @@ unsafe fn enter(
     // SAFETY: see the module's note.
     unsafe {
         let this = &mut *engine;
-        let (target, named) = ((*child).account, &this.accounts[callee.named].value);
-        let is_precompile = named.is_precompile;
-        if sends_value || (target != sender && named.code.len.0 == 0) {
-            let [from, to] = [sender, target].map(|row| this.accounts[row].value.address.0);
-            if let Some(error) = this.journal().transfer_loaded(from, to, (*child).core.value) {
-                return Ok(error.into());
-            }
-        } else if target != sender {
+        let (target, is_precompile) = ((*child).account, this.accounts[callee.named].value.is_precompile);
+        if !sends_value {
             this.touch(target);
+        } else if let Err(failure) = this.transfer(sender, target, &(*child).core.value) {
+            return Ok(failure);
         }
         if is_precompile {
             return this.call_precompile(&mut *child, callee.named, opcode);

@@ -4,7 +4,8 @@
 //! live, with a world attached.
 
 use evm2llvm_runtime::{Data, U256};
-use revm::interpreter::{CreateInputs, CreateOutcome, CreateScheme, GasTracker, InstructionResult};
+use revm::context::JournalEntry;
+use revm::interpreter::{CreateInputs, CreateOutcome, CreateScheme, GasTracker, InstructionResult, InterpreterResult};
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{Address, Bytes};
 use revm::state::Bytecode;
@@ -14,18 +15,6 @@ use crate::call::{MAX_DEPTH, charge, interpreter_result, output_bytes, take_back
 use crate::engine::{CallFrame, Engine};
 use crate::words::address_to_word;
 use crate::world::Fault;
-
-/// Runs a transaction's creation.
-pub unsafe fn run_first(engine: *mut Engine, inputs: &CreateInputs) -> CreateOutcome {
-    // SAFETY: see the module's note.
-    unsafe {
-        (*engine).environment.origin = address_to_word(&inputs.caller());
-        run(engine, inputs, 0).unwrap_or_else(|fault| {
-            (*engine).note(fault);
-            not_started(inputs, InstructionResult::OutOfGas)
-        })
-    }
-}
 
 /// CREATE, or CREATE2 if `salted`.
 #[inline(never)]
@@ -75,12 +64,13 @@ impl Engine {
         // SAFETY: the code lies in the frame's memory.
         let mut inputs = CreateInputs::new(creator, scheme, value, unsafe { init_code.to_vec() }.into(), 0, 0);
         if self.since(SpecId::AMSTERDAM) {
-            let info = &self.world().account(&creator, false, false)?.data.info;
+            let info = &self.state(frame.account).info;
             if info.balance < value || info.nonce == u64::MAX || frame.core.depth.0 >= MAX_DEPTH {
                 return Ok(None);
             }
-            let address = inputs.created_address(info.nonce);
-            if self.world().account(&address, false, false)?.is_empty() {
+            let row = self.row_of_address(&inputs.created_address(info.nonce));
+            self.load(row, false)?;
+            if self.is_empty(row) {
                 tracker.record_state_cost(self.prices.create_state_gas()).then_some(()).ok_or(Fault::Halt)?;
                 inputs.set_charged_create_state_gas(true);
             }
@@ -93,7 +83,7 @@ impl Engine {
     }
 }
 
-fn outcome(inputs: &CreateInputs, result: revm::interpreter::InterpreterResult, address: Option<Address>) -> CreateOutcome {
+fn outcome(inputs: &CreateInputs, result: InterpreterResult, address: Option<Address>) -> CreateOutcome {
     CreateOutcome { result, address, charged_create_state_gas: inputs.charged_create_state_gas() }
 }
 
@@ -106,7 +96,7 @@ fn not_started(inputs: &CreateInputs, result: InstructionResult) -> CreateOutcom
 }
 
 /// Makes the account, runs the init code at `depth`, and stores the code that it returns.
-unsafe fn run(engine: *mut Engine, inputs: &CreateInputs, depth: usize) -> Result<CreateOutcome, Fault> {
+pub unsafe fn run(engine: *mut Engine, inputs: &CreateInputs, depth: usize) -> Result<CreateOutcome, Fault> {
     if depth > MAX_DEPTH {
         return Ok(not_started(inputs, InstructionResult::CallTooDeep));
     }
@@ -114,24 +104,27 @@ unsafe fn run(engine: *mut Engine, inputs: &CreateInputs, depth: usize) -> Resul
     unsafe {
         let this = &mut *engine;
         let (creator, value) = (inputs.caller(), inputs.value());
-        let Some(nonce) = this.world().take_nonce(&creator, &value)? else {
+        let creator_row = this.row_of_address(&creator);
+        let info = &mut this.state(creator_row).info;
+        let nonce = info.nonce;
+        if info.balance < value || nonce == u64::MAX {
             return Ok(not_started(inputs, InstructionResult::OutOfFunds));
-        };
+        }
+        info.nonce += 1;
+        this.journal().journal.push(JournalEntry::NonceBump { address: creator });
         let address = inputs.created_address(nonce);
-        this.world().account(&address, false, false)?;
+        let row = this.row_of_address(&address);
+        this.load(row, false)?;
         let checkpoint = match this.journal().create_account_checkpoint(creator, address, value, this.spec) {
             Ok(checkpoint) => checkpoint,
             Err(error) => return Ok(not_started(inputs, error.into())),
         };
         let undo_len = this.undo.len();
-        let word = address_to_word(&address);
-        let row = this.account_row(&word);
-        this.accounts[row].value.is_created = true;
 
         let bytecode = Bytecode::new_legacy(inputs.init_code().clone());
         let frame = this.frame_at(depth);
-        (*frame).core.address = word;
-        (*frame).core.caller = address_to_word(&creator);
+        (*frame).core.address = this.accounts[row].key;
+        (*frame).core.caller = this.accounts[creator_row].key;
         (*frame).core.value = value;
         (*frame).core.code = code_of(&bytecode);
         (*frame).core.input = Data::EMPTY;

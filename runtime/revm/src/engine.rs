@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
 use evm2llvm_runtime::{Buffer, Entry, Environment, Frame, NativeStack, Program, Status, U256};
-use revm::context::{Block, BlockEnv, Cfg, CfgEnv, Transaction, TxEnv};
+use revm::context::{Block, BlockEnv, Cfg, CfgEnv, Transaction, TransactionType};
 use revm::context_interface::cfg::GasParams;
 use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::interpreter::{GasTracker, InstructionResult};
@@ -21,6 +21,7 @@ use crate::world::{Fault, Journal, World};
 
 /// Frames made ahead, since nearly every block nests this deep.
 const USUAL_DEPTH: usize = 8;
+const USUAL_ACCOUNTS: usize = 14;
 
 /// Why a transaction ends with no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +59,10 @@ pub struct Engine {
     pub environment: Environment,
 
     pub accounts: Table<Account>,
+    /// The capacity that revm's map had when `accounts` last pointed into it.
+    pub state_capacity: usize,
+    /// The row of the transaction's sender.
+    pub sender: u32,
     /// Moves on whenever an account may have gone cold or changed its code.
     pub epoch: u32,
     pub storage: Table<Slot>,
@@ -71,6 +76,7 @@ pub struct Engine {
     frames: Vec<*mut CallFrame>,
     native_stack: NativeStack,
     world: Option<NonNull<dyn World>>,
+    journal: *mut Journal,
 }
 
 impl Engine {
@@ -89,6 +95,8 @@ impl Engine {
             precompiles: PrecompileSet::new(cfg.spec),
             environment: block_environment(cfg, block),
             accounts: Table::default(),
+            state_capacity: 0,
+            sender: 0,
             epoch: 1,
             storage: Table::default(),
             transient: Table::default(),
@@ -99,36 +107,48 @@ impl Engine {
             frames: Vec::new(),
             native_stack: NativeStack::new(host_stack),
             world: None,
+            journal: ptr::null_mut(),
         });
         (0..USUAL_DEPTH).for_each(|_| engine.add_frame());
         engine
     }
 
-    #[inline]
-    pub fn start_transaction(&mut self, tx: &TxEnv, base_fee: u64) {
-        self.environment.gas_price = U256::from(tx.effective_gas_price(base_fee.into()));
+    /// Forgets the last transaction, and notes what the attached world's makes warm.
+    #[inline(always)]
+    pub fn start_transaction(&mut self) {
+        self.accounts.clear();
+        self.storage.clear();
+        self.transient.clear();
+        self.undo.clear();
+        self.epoch = 1;
+
+        let (tx, state) = (self.world().transaction(), &mut self.journal().state);
+        // Growing the map is dear, and a transaction with no data seldom meets more than three accounts.
+        state.reserve(if tx.data.is_empty() { 3 } else { USUAL_ACCOUNTS });
+        self.state_capacity = state.capacity();
+        self.sender = self.row_of_address(&tx.caller);
+        self.accounts[self.sender].value.is_warm = true;
+        self.environment.origin = self.accounts[self.sender].key;
+        self.environment.gas_price = U256::from(tx.effective_gas_price(self.environment.base_fee.wrapping_to()));
+        for item in tx.access_list.iter().filter(|_| tx.tx_type != TransactionType::Legacy) {
+            let row = self.row_of_address(&item.address);
+            self.accounts[row].value.is_warm = true;
+            item.storage_keys.iter().for_each(|key| self.list_slot(row, &hash_to_word(key)));
+        }
     }
 
     /// # Safety
-    /// `world` must be live, and used through the engine alone, until [`Self::end_transaction`].
-    #[inline]
+    /// `world` must be live, and used through the engine alone, for as long as the engine is used.
+    #[inline(always)]
     pub unsafe fn attach<'a>(&mut self, world: *mut (dyn World + 'a)) {
         // SAFETY: only the lifetime changes, and the caller upholds it.
-        self.world = NonNull::new(unsafe { core::mem::transmute::<*mut (dyn World + 'a), *mut dyn World>(world) });
-    }
-
-    /// Hands the transaction's storage to revm, and forgets the transaction.
-    #[inline]
-    pub fn end_transaction(&mut self) {
-        if !self.accounts.rows().is_empty() {
-            self.write_back();
-            self.accounts.clear();
-            self.storage.clear();
-            self.transient.clear();
-            self.undo.clear();
+        unsafe {
+            self.world = NonNull::new(core::mem::transmute::<*mut (dyn World + 'a), *mut dyn World>(world));
+            self.journal = (*world).journal();
         }
-        self.epoch = 1;
-        self.world = None;
+        if !self.journal().state.is_empty() {
+            self.follow_accounts();
+        }
     }
 
     /// The result is not tied to `self`, so that the engine's tables can be used beside it. Hold only one.
@@ -140,7 +160,8 @@ impl Engine {
 
     #[inline(always)]
     pub fn journal<'a>(&self) -> &'a mut Journal {
-        self.world().journal()
+        // SAFETY: as for `world`.
+        unsafe { &mut *self.journal }
     }
 
     /// Notes a failure of the host, so that every enclosing frame ends too.

@@ -54,6 +54,7 @@ where
             // revm warms them again only if it is the one to see them change.
             stock.ctx.journaled_state.warm_addresses.set_precompile_addresses(stock.precompiles.warm_addresses());
         }
+        stock.ctx.journaled_state.inner.set_spec_id(stock.ctx.cfg.spec);
         let engine = Program::linked().filter(|program| suits(program, &stock)).map(|program| {
             Engine::new(program, &stock.ctx.cfg, &stock.ctx.block, host_stack)
         });
@@ -65,7 +66,8 @@ where
         let fits = i64::try_from(tx.gas_limit).is_ok() && tx.data.len() as u64 <= MEMORY_LIMIT;
         self.stock.ctx.set_tx(tx);
         if let Some(engine) = self.engine.as_deref_mut().filter(|_| fits) {
-            let result = CompiledHandler::new(engine).run(&mut self.stock);
+            // SAFETY: the handler lasts for this statement, in which nothing else uses the engine.
+            let result = unsafe { CompiledHandler::new(engine) }.run(&mut self.stock);
             let state = self.stock.finalize();
             if engine.abort.take() != Some(Abort::MemoryLimit) {
                 return Ok(ResultAndState::new(result?, state));

@@ -3,16 +3,14 @@
 //! All are unsafe for one reason: the frame must be the running frame of an engine, and the memory ranges
 //! must have been paid for.
 
-use alloc::vec::Vec;
-
 use evm2llvm_runtime::U256;
 use revm::bytecode::opcode::CREATE2;
-use revm::context_interface::host::LoadError;
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{BLOCK_HASH_HISTORY, Bytes, Log, LogData, keccak256};
 
 use crate::engine::{CallFrame, Engine};
-use crate::words::{hash_to_word, mask_address, word_to_address, word_to_hash};
+use crate::table::push_in_place;
+use crate::words::{hash_to_word, mask_address, words_to_hashes};
 use crate::world::Fault;
 use crate::{call, create};
 
@@ -45,19 +43,29 @@ fn require_writable(frame: &CallFrame) -> Result<(), Fault> {
     if frame.is_static { Err(Fault::Halt) } else { Ok(()) }
 }
 
+#[inline(never)]
+unsafe fn sload(frame: *mut CallFrame, gas: i64) -> i64 {
+    // SAFETY: see the module's note.
+    unsafe { hook(frame, gas, |engine, frame| engine.sload(frame, gas)) }
+}
+
+/// Loads the account that the first operand names. Returns its row, and the gas left.
+#[inline(always)]
+fn operand_account(engine: &mut Engine, frame: &CallFrame, gas: i64, with_code: bool) -> Result<(u32, i64), Fault> {
+    let row = engine.account_row(&mask_address(&frame.core.operands[0]));
+    Ok((row, engine.access(row, gas, with_code)?))
+}
+
 fn self_destruct(engine: &mut Engine, frame: &mut CallFrame, gas: i64) -> Result<i64, Fault> {
     require_writable(frame)?;
+    let heir = engine.account_row(&mask_address(&frame.core.operands[0]));
+    let is_cold = engine.load(heir, (gas as u64) < engine.prices.selfdestruct_cold_cost())?;
+    let [address, heir] = [frame.account, heir].map(|row| engine.accounts[row].value.address.0);
+    let result = engine.world().host().selfdestruct(address, heir, false).expect("both accounts are loaded");
     let (prices, tracker) = (&engine.prices, &mut frame.tracker);
-    let address = engine.accounts[frame.account].value.address.0;
-    let heir = word_to_address(&frame.core.operands[0]).0;
-    let skip_cold = (gas as u64) < prices.selfdestruct_cold_cost();
-    let result = engine.world().host().selfdestruct(address, heir, skip_cold).map_err(|error| match error {
-        LoadError::ColdLoadSkipped => Fault::Halt,
-        LoadError::DBError => Fault::Host,
-    })?;
     let makes_account = !result.target_exists && (result.had_value || !engine.since(SpecId::SPURIOUS_DRAGON));
     tracker.set_remaining(gas as u64);
-    call::charge(tracker, prices.selfdestruct_cost(makes_account, result.is_cold))?;
+    call::charge(tracker, prices.selfdestruct_cost(makes_account, is_cold))?;
     if makes_account && !tracker.record_state_cost(prices.new_account_state_gas()) {
         return Err(Fault::Halt);
     }
@@ -70,7 +78,7 @@ fn self_destruct(engine: &mut Engine, frame: &mut CallFrame, gas: i64) -> Result
 evm2llvm_runtime::export! {
     unsafe extern "C" fn evm2llvm_hook_sload(frame: *mut CallFrame, gas: i64) -> i64 {
         // SAFETY: see the module's note.
-        unsafe { hook(frame, gas, |engine, frame| engine.sload(frame, gas)) }
+        unsafe { if (*(*frame).engine).try_sload(&mut *frame) { gas } else { sload(frame, gas) } }
     }
 
     unsafe extern "C" fn evm2llvm_hook_sstore(frame: *mut CallFrame, gas: i64) -> i64 {
@@ -99,8 +107,8 @@ evm2llvm_runtime::export! {
 
     unsafe extern "C" fn evm2llvm_hook_balance(frame: *mut CallFrame, gas: i64) -> i64 {
         let load = |engine: &mut Engine, frame: &mut CallFrame| {
-            let (word, mut gas) = (&mut frame.core.operands[0], gas);
-            *word = engine.access(word, &mut gas)?.info.balance;
+            let (row, gas) = operand_account(engine, frame, gas, false)?;
+            frame.core.operands[0] = engine.state(row).info.balance;
             Ok(gas)
         };
         // SAFETY: see the module's note.
@@ -109,8 +117,7 @@ evm2llvm_runtime::export! {
 
     unsafe extern "C" fn evm2llvm_hook_self_balance(frame: *mut CallFrame, gas: i64) -> i64 {
         let load = |engine: &mut Engine, frame: &mut CallFrame| {
-            let address = &engine.accounts[frame.account].value.address.0;
-            frame.core.operands[0] = engine.world().account(address, false, false)?.info.balance;
+            frame.core.operands[0] = engine.state(frame.account).info.balance;
             Ok(gas)
         };
         // SAFETY: see the module's note.
@@ -119,10 +126,8 @@ evm2llvm_runtime::export! {
 
     unsafe extern "C" fn evm2llvm_hook_code_size(frame: *mut CallFrame, gas: i64) -> i64 {
         let load = |engine: &mut Engine, frame: &mut CallFrame| {
-            let word = &mut frame.core.operands[0];
-            let row = engine.account_row(&mask_address(word));
-            let gas = engine.access_code(row, gas)?;
-            *word = U256::from(engine.accounts[row].value.code.len.0);
+            let (row, gas) = operand_account(engine, frame, gas, true)?;
+            frame.core.operands[0] = U256::from(engine.accounts[row].value.code.len.0);
             Ok(gas)
         };
         // SAFETY: see the module's note.
@@ -131,9 +136,8 @@ evm2llvm_runtime::export! {
 
     unsafe extern "C" fn evm2llvm_hook_code_hash(frame: *mut CallFrame, gas: i64) -> i64 {
         let load = |engine: &mut Engine, frame: &mut CallFrame| {
-            let (word, mut gas) = (&mut frame.core.operands[0], gas);
-            let info = &engine.access(word, &mut gas)?.info;
-            *word = if info.is_empty() { U256::ZERO } else { hash_to_word(&info.code_hash) };
+            let (row, gas) = operand_account(engine, frame, gas, false)?;
+            frame.core.operands[0] = if engine.is_empty(row) { U256::ZERO } else { hash_to_word(&engine.state(row).info.code_hash) };
             Ok(gas)
         };
         // SAFETY: see the module's note.
@@ -142,13 +146,11 @@ evm2llvm_runtime::export! {
 
     unsafe extern "C" fn evm2llvm_hook_code_copy(frame: *mut CallFrame, gas: i64, offset: usize, len: usize) -> i64 {
         let copy = |engine: &mut Engine, frame: &mut CallFrame| {
-            let [address, from, ..] = &frame.core.operands;
-            let row = engine.account_row(&mask_address(address));
-            let gas = engine.access_code(row, gas)?;
+            let (row, gas) = operand_account(engine, frame, gas, true)?;
             // SAFETY: see the module's note; revm's journal holds the code.
             unsafe {
                 let code = engine.accounts[row].value.code.as_slice();
-                frame.core.memory.write_padded(offset, code, from.saturating_to(), len);
+                frame.core.memory.write_padded(offset, code, frame.core.operands[1].saturating_to(), len);
             }
             Ok(gas)
         };
@@ -191,11 +193,11 @@ evm2llvm_runtime::export! {
             if gas < 0 {
                 return Err(Fault::Halt);
             }
-            let topics: Vec<_> = frame.core.operands[..topics].iter().map(word_to_hash).collect();
+            let topics = words_to_hashes(&frame.core.operands[..topics]);
             // SAFETY: see the module's note.
             let data = if len == 0 { Bytes::new() } else { unsafe { frame.core.memory.view(offset, len).to_vec() }.into() };
-            let address = engine.accounts[frame.account].value.address.0;
-            engine.journal().log(Log { address, data: LogData::new_unchecked(topics, data) });
+            let address = &engine.accounts[frame.account].value.address;
+            push_in_place(&mut engine.journal().logs, || Log { address: address.0, data: LogData::new_unchecked(topics, data) });
             Ok(gas)
         };
         // SAFETY: see the module's note.

@@ -1,8 +1,8 @@
 //! Runs revm transactions on compiled EVM contracts.
 //!
-//! Wrap a stock revm in an [`Evm`], and link the archive from `evm2llvm --emit lib`. Validation, fees,
-//! precompiles, balances and the life of accounts stay revm's. Frames, storage and transient storage are
-//! kept here on native limbs, and are written into revm's state when the transaction's code has run.
+//! Wrap a stock revm in an [`Evm`], and link the archive from `evm2llvm --emit lib`. Validation, prices,
+//! precompiles, accounts and their journal stay revm's. Frames, warmth, storage and transient storage are
+//! kept here on native limbs, and storage is written into revm's state when the transaction's code has run.
 
 #![no_std]
 // Generated code, which exists only on RISC-V, is the one caller of the hooks.
@@ -15,6 +15,7 @@ mod call;
 mod create;
 mod engine;
 mod evm;
+mod first_call;
 mod handler;
 mod hooks;
 mod intrinsic_gas;

@@ -5,82 +5,111 @@ use evm2llvm_runtime::arithmetic::limbs_equal;
 use revm::state::EvmStorageSlot;
 
 use crate::engine::{CallFrame, Engine};
-use crate::table::Vacancy;
+use crate::table::push_in_place;
 use crate::world::Fault;
 
 pub const NO_SLOT: u32 = u32::MAX;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Warmth {
+    Warm,
+    Cold,
+    /// In the transaction's access list, and not yet read.
+    Listed,
+}
+
+#[repr(C, align(8))]
 pub struct Slot {
     present: U256,
     original: U256,
-    /// The account's slot that was loaded before this one.
+    /// The account's slot that was read before this one.
     previous: u32,
-    is_warm: bool,
+    warmth: Warmth,
+    /// A row whose size is a power of two is quicker to index.
+    _padding: [core::mem::MaybeUninit<u8>; 16],
+}
+
+impl Slot {
+    #[inline(always)]
+    fn unread(warmth: Warmth) -> Self {
+        Self { present: U256::ZERO, original: U256::ZERO, previous: NO_SLOT, warmth, _padding: [core::mem::MaybeUninit::uninit(); 16] }
+    }
 }
 
 pub enum Undo {
-    Touched(u32),
-    Warmed(u32),
+    WarmedAccount(u32),
+    WarmedSlot(u32),
     Stored(u32, U256),
     StoredTransient(u32, U256),
 }
 
 impl Engine {
-    /// Finds or loads a slot, and says whether it was cold. Halts rather than warm one if `skip_cold`.
-    #[inline(always)]
-    fn slot(&mut self, account: u32, key: &U256, skip_cold: bool) -> Result<(u32, bool), Fault> {
-        match self.storage.find(account, key) {
-            Ok(row) if self.storage[row].value.is_warm => Ok((row, false)),
-            found => self.warm_slot(found, account, key, skip_cold),
+    pub fn list_slot(&mut self, account: u32, key: &U256) {
+        if let Err(vacancy) = self.storage.find(account, key) {
+            self.storage.insert(vacancy, account, key, || Slot::unread(Warmth::Listed));
         }
+    }
+
+    /// The row of the frame's slot whose key is its first operand, if that is warm and quick to find.
+    #[inline(always)]
+    fn warm_slot(&self, frame: &CallFrame) -> Option<u32> {
+        let row = self.storage.find_first(frame.account, &frame.core.operands[0])?;
+        (self.storage[row].value.warmth == Warmth::Warm).then_some(row)
+    }
+
+    /// Finds or reads the slot, and takes `cold_gas` from `gas` if it was cold. Halts without reading it
+    /// if there is not that much.
+    #[inline(always)]
+    fn slot(&mut self, frame: &CallFrame, gas: &mut i64, cold_gas: i64) -> Result<u32, Fault> {
+        let (account, key) = (frame.account, &frame.core.operands[0]);
+        let found = self.storage.find(account, key);
+        let warmth = found.map_or(Warmth::Cold, |row| self.storage[row].value.warmth);
+        if warmth == Warmth::Cold {
+            *gas -= cold_gas;
+            if *gas < 0 {
+                return Err(Fault::Halt);
+            }
+        }
+        let row = found.unwrap_or_else(|vacancy| self.storage.insert(vacancy, account, key, || Slot::unread(Warmth::Cold)));
+        if found.is_err() || warmth == Warmth::Listed {
+            self.read_slot(account, row)?;
+        }
+        self.storage[row].value.warmth = Warmth::Warm;
+        if warmth == Warmth::Cold {
+            push_in_place(&mut self.undo, || Undo::WarmedSlot(row));
+        }
+        Ok(row)
+    }
+
+    #[inline(always)]
+    fn read_slot(&mut self, account: u32, row: u32) -> Result<(), Fault> {
+        let (world, state) = (self.world(), self.state(account));
+        let (owner, slot) = (&mut self.accounts[account].value, &mut self.storage[row]);
+        if !state.is_created() {
+            world.read_slot(&owner.address, state.info.account_id, &slot.key, &mut slot.value.present)?;
+            slot.value.original = slot.value.present;
+        }
+        slot.value.previous = core::mem::replace(&mut owner.last_slot, row);
+        owner.slots += 1;
+        Ok(())
+    }
+
+    /// SLOAD where that needs no call, so that its hook saves no registers.
+    #[inline(always)]
+    pub fn try_sload(&self, frame: &mut CallFrame) -> bool {
+        self.warm_slot(frame).map(|row| frame.core.operands[0] = self.storage[row].value.present).is_some()
+    }
+
+    #[inline(always)]
+    pub fn sload(&mut self, frame: &mut CallFrame, mut gas: i64) -> Result<i64, Fault> {
+        let row = self.slot(frame, &mut gas, self.storage_prices.cold_load)?;
+        frame.core.operands[0] = self.storage[row].value.present;
+        Ok(gas)
     }
 
     #[inline(never)]
-    fn warm_slot(
-        &mut self,
-        found: Result<u32, Vacancy>,
-        account: u32,
-        key: &U256,
-        skip_cold: bool,
-    ) -> Result<(u32, bool), Fault> {
-        let listed = &self.journal().warm_addresses;
-        let address = &self.accounts[account].value.address.0;
-        let is_cold = listed.access_list().is_empty() || !listed.is_storage_warm(address, key);
-        if is_cold && skip_cold {
-            return Err(Fault::Halt);
-        }
-        let row = match found {
-            Ok(row) => row,
-            Err(vacancy) => self.read_slot(vacancy, account, key)?,
-        };
-        self.storage[row].value.is_warm = true;
-        if is_cold {
-            self.undo.push(Undo::Warmed(row));
-        }
-        Ok((row, is_cold))
-    }
-
-    #[inline(always)]
-    fn read_slot(&mut self, vacancy: Vacancy, account: u32, key: &U256) -> Result<u32, Fault> {
-        let world = self.world();
-        let owner = &mut self.accounts[account].value;
-        let mut value = U256::ZERO;
-        if !owner.is_created {
-            world.read_slot(&owner.address.0, owner.id, key, &mut value)?;
-        }
-        let slot = Slot { present: value, original: value, previous: owner.last_slot, is_warm: true };
-        owner.last_slot = self.storage.insert(vacancy, account, key, slot);
-        owner.slots += 1;
-        Ok(owner.last_slot)
-    }
-
-    #[inline(always)]
-    pub fn sload(&mut self, frame: &mut CallFrame, gas: i64) -> Result<i64, Fault> {
-        let word = &mut frame.core.operands[0];
-        let cold_gas = self.storage_prices.cold_load;
-        let (row, is_cold) = self.slot(frame.account, word, gas < cold_gas)?;
-        *word = self.storage[row].value.present;
-        Ok(if is_cold { gas - cold_gas } else { gas })
+    fn slot_to_store(&mut self, frame: &CallFrame, mut gas: i64) -> Result<(u32, i64), Fault> {
+        Ok((self.slot(frame, &mut gas, self.storage_prices.cold_store)?, gas))
     }
 
     #[inline(always)]
@@ -89,15 +118,12 @@ impl Engine {
             return Err(Fault::Halt);
         }
         gas -= self.storage_prices.store_base;
-        let [key, new, ..] = &frame.core.operands;
-        let (row, is_cold) = self.slot(frame.account, key, gas < self.storage_prices.cold_store)?;
-        if is_cold {
-            gas -= self.storage_prices.cold_store;
-        }
-        let slot = &mut self.storage[row].value;
+        let row;
+        (row, gas) = self.warm_slot(frame).map_or_else(|| self.slot_to_store(frame, gas), |row| Ok((row, gas)))?;
+        let (slot, new) = (&mut self.storage[row].value, &frame.core.operands[1]);
         let price = self.storage_prices.of_change(&slot.original, &slot.present, new);
         if price.changes {
-            self.undo.push(Undo::Stored(row, slot.present));
+            push_in_place(&mut self.undo, || Undo::Stored(row, slot.present));
             slot.present = *new;
         }
         gas -= price.gas;
@@ -124,10 +150,10 @@ impl Engine {
     pub fn tstore(&mut self, frame: &CallFrame) {
         let [key, new, ..] = &frame.core.operands;
         let found = self.transient.find(frame.account, key);
-        let row = found.unwrap_or_else(|vacancy| self.transient.insert(vacancy, frame.account, key, U256::ZERO));
+        let row = found.unwrap_or_else(|vacancy| self.transient.insert(vacancy, frame.account, key, || U256::ZERO));
         let value = &mut self.transient[row].value;
         if !limbs_equal(value.as_limbs(), new.as_limbs()) {
-            self.undo.push(Undo::StoredTransient(row, core::mem::replace(value, *new)));
+            push_in_place(&mut self.undo, || Undo::StoredTransient(row, core::mem::replace(value, *new)));
         }
     }
 
@@ -137,34 +163,28 @@ impl Engine {
         self.epoch += 1;
         for undo in self.undo.drain(len..).rev() {
             match undo {
-                Undo::Touched(row) => self.accounts[row].value.is_touched = false,
-                Undo::Warmed(row) => self.storage[row].value.is_warm = false,
+                Undo::WarmedAccount(row) => self.accounts[row].value.is_warm = false,
+                Undo::WarmedSlot(row) => self.storage[row].value.warmth = Warmth::Cold,
                 Undo::Stored(row, value) => self.storage[row].value.present = value,
                 Undo::StoredTransient(row, value) => self.transient[row].value = value,
             }
         }
     }
 
-    /// Puts the slots and the touches into revm's accounts.
+    /// Puts the slots that were read into revm's accounts.
     #[inline(never)]
     pub fn write_back(&mut self) {
-        let journal = self.journal();
-        for account in self.accounts.rows().iter().map(|row| &row.value) {
-            if !account.is_touched && account.slots == 0 {
-                continue;
-            }
-            let state = journal.state.get_mut(&account.address.0).expect("an account that ran was loaded");
-            if account.is_touched {
-                state.mark_touch();
-            }
-            state.storage.reserve(account.slots as usize);
-            let mut row = account.last_slot;
-            while row != NO_SLOT {
-                let slot = &self.storage[row].value;
-                let mut stored = EvmStorageSlot::new_changed(slot.original, slot.present, journal.transaction_id);
-                stored.is_cold = !slot.is_warm;
-                state.storage.insert(self.storage[row].key, stored);
-                row = slot.previous;
+        let transaction = self.journal().transaction_id;
+        for (account, row) in (0..).zip(self.accounts.rows()).filter(|(_, row)| row.value.slots != 0) {
+            let stored = &mut self.state(account).storage;
+            stored.reserve(row.value.slots as usize);
+            let mut next = row.value.last_slot;
+            while next != NO_SLOT {
+                let (key, slot) = (self.storage[next].key, &self.storage[next].value);
+                let mut value = EvmStorageSlot::new_changed(slot.original, slot.present, transaction);
+                value.is_cold = slot.warmth == Warmth::Cold;
+                stored.insert(key, value);
+                next = slot.previous;
             }
         }
     }

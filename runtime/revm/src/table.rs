@@ -16,6 +16,7 @@ const LONGEST_CHAIN: usize = 4;
 const FIRST_BUCKET_BITS: u32 = 10;
 const END: u32 = u32::MAX;
 
+#[repr(C)]
 pub struct Row<V> {
     pub key: U256,
     pub owner: u32,
@@ -54,6 +55,19 @@ pub struct Table<V> {
     buckets: Vec<u32>,
     shift: u32,
     overflow: BTreeMap<OverflowKey, u32>,
+}
+
+/// `push`, with the room made first so that the item is built in its place and not copied by `memcpy`.
+#[inline(always)]
+pub fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
+    if items.len() == items.capacity() {
+        items.reserve(1);
+    }
+    // SAFETY: there is room for one more, which is written before it is counted.
+    unsafe {
+        items.as_mut_ptr().add(items.len()).write(item());
+        items.set_len(items.len() + 1);
+    }
 }
 
 #[inline(always)]
@@ -103,12 +117,21 @@ impl<V> Table<V> {
         self.overflow.get(&OverflowKey(*key.as_limbs(), owner)).copied()
     }
 
+    /// As [`find`](Self::find), if the key is the latest in its chain.
     #[inline(always)]
-    pub fn insert(&mut self, vacancy: Vacancy, owner: u32, key: &U256, value: V) -> u32 {
+    pub fn find_first(&self, owner: u32, key: &U256) -> Option<u32> {
+        // SAFETY: the shift leaves an index into the buckets.
+        let index = unsafe { *self.buckets.get_unchecked(hash(owner, key) >> self.shift) };
+        let row = self.rows.get(index as usize)?;
+        (limbs_equal(row.key.as_limbs(), key.as_limbs()) && row.owner == owner).then_some(index)
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, vacancy: Vacancy, owner: u32, key: &U256, value: impl FnOnce() -> V) -> u32 {
         let index = self.rows.len() as u32;
         let next = self.link(vacancy, owner, key, index);
-        self.rows.push(Row { key: *key, owner, next, value });
-        if self.rows.len() - self.overflow.len() > self.buckets.len() {
+        push_in_place(&mut self.rows, || Row { key: *key, owner, next, value: value() });
+        if index as usize >= self.buckets.len() + self.overflow.len() {
             self.grow();
         }
         index
@@ -147,6 +170,10 @@ impl<V> Table<V> {
     #[inline]
     pub fn rows(&self) -> &[Row<V>] {
         &self.rows
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.rows.iter_mut().map(|row| &mut row.value)
     }
 
     /// Takes time for the rows, not for the buckets.
@@ -189,7 +216,7 @@ mod tests {
         for _ in 0..2 {
             for n in 0..20_000 {
                 let vacancy = table.find(7, &key(n)).unwrap_err();
-                assert_eq!(table.insert(vacancy, 7, &key(n), n), n as u32);
+                assert_eq!(table.insert(vacancy, 7, &key(n), || n), n as u32);
             }
             for n in 0..20_000 {
                 assert_eq!(table.find(7, &key(n)).ok(), Some(n as u32));

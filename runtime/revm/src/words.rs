@@ -1,9 +1,9 @@
 //! Conversions between EVM words and revm's byte arrays, through aligned memory.
 
-use core::mem::transmute;
+use alloc::vec::Vec;
 
 use evm2llvm_runtime::U256;
-use evm2llvm_runtime::bytes::swap_word;
+use evm2llvm_runtime::bytes::{reverse, reverse_word, swap_word};
 use revm::primitives::{Address, B256};
 
 /// An address at a place from which it can be copied a limb at a time.
@@ -18,12 +18,18 @@ pub fn mask_address(word: &U256) -> U256 {
     U256::from_limbs([limbs[0], limbs[1], limbs[2] & 0xffff_ffff, 0])
 }
 
-#[inline]
-pub fn word_to_hash(word: &U256) -> B256 {
-    let mut swapped = U256::ZERO;
-    swap_word(&mut swapped, word);
-    // SAFETY: both are 32 plain bytes.
-    unsafe { transmute::<U256, B256>(swapped) }
+#[inline(always)]
+pub fn words_to_hashes(words: &[U256]) -> Vec<B256> {
+    let mut hashes = Vec::<B256>::with_capacity(words.len());
+    for (index, word) in words.iter().enumerate() {
+        // SAFETY: there is room for every hash, and each is written before it is counted.
+        unsafe {
+            let (out, top) = (hashes.as_mut_ptr().add(index).cast::<u8>(), core::ptr::from_ref(word).add(1).cast());
+            if out.cast::<usize>().is_aligned() { reverse_word(out, top) } else { reverse(out, top, 32) }
+            hashes.set_len(index + 1);
+        }
+    }
+    hashes
 }
 
 /// The bytes of a hash, unswapped, as limbs.
@@ -76,7 +82,7 @@ mod tests {
         let hash = B256::from(core::array::from_fn::<u8, 32, _>(|index| index as u8 + 1));
         let word = U256::from_be_bytes(hash.0);
         assert_eq!(hash_to_word(&hash), word);
-        assert_eq!(word_to_hash(&word), hash);
+        assert_eq!(words_to_hashes(&[word, word]), [hash, hash]);
         assert_eq!(word_to_address(&word).0, Address::from_word(hash));
         assert_eq!(address_to_word(&Address::from_word(hash)), mask_address(&word));
     }

@@ -3,16 +3,17 @@
 use alloc::string::String;
 
 use evm2llvm_runtime::{Data, U256};
-use revm::context::{ContextError, JournalEntry, JournalInner};
+use revm::context::{ContextError, JournalEntry, JournalInner, TxEnv};
 use revm::context_interface::Host;
-use revm::context_interface::journaled_state::account::JournaledAccountTr;
-use revm::context_interface::journaled_state::{JournalCheckpoint, JournalLoadError, StateLoad};
+use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::handler::{PrecompileProvider, return_create};
 use revm::interpreter::{CallInput, CallInputs, InterpreterResult};
-use revm::primitives::{Address, B256};
-use revm::state::{Account, AccountId};
+use revm::primitives::hash_map::Entry;
+use revm::primitives::{Address, B256, KECCAK_EMPTY};
+use revm::state::{Account, AccountId, AccountStatus, Bytecode};
 use revm::{Context, Database};
 
+use crate::words::AlignedAddress;
 use crate::{EthContext, StockEvm};
 
 pub type Journal = JournalInner<JournalEntry>;
@@ -31,13 +32,16 @@ pub trait World {
 
     fn host(&mut self) -> &mut dyn Host;
 
-    /// Loads and warms an account. If it is cold and `skip_cold` is set, halts without reading it.
-    fn account(&mut self, address: &Address, code: bool, skip_cold: bool) -> Result<StateLoad<&Account>, Fault>;
+    /// The result is not tied to `self`, since the transaction stays as it is while it runs.
+    fn transaction<'a>(&self) -> &'a TxEnv;
 
-    /// Bumps the nonce of an account that can afford `value`, and returns the old one.
-    fn take_nonce(&mut self, address: &Address, value: &U256) -> Result<Option<u64>, Fault>;
+    /// Finds an account in revm's state or else reads it into there, and says whether it is new. Halts
+    /// rather than read if `skip` is set.
+    fn account(&mut self, address: &AlignedAddress, skip: bool) -> Result<(*mut Account, bool), Fault>;
 
-    fn read_slot(&mut self, address: &Address, id: Option<AccountId>, key: &U256, out: &mut U256) -> Result<(), Fault>;
+    fn code(&mut self, hash: &B256) -> Result<Bytecode, Fault>;
+
+    fn read_slot(&mut self, address: &AlignedAddress, id: Option<AccountId>, key: &U256, out: &mut U256) -> Result<(), Fault>;
 
     fn block_hash(&mut self, number: u64) -> Result<B256, Fault>;
 
@@ -52,14 +56,9 @@ pub trait World {
 }
 
 #[cold]
-fn record<E>(error: &mut Result<(), ContextError<E>>, cause: JournalLoadError<E>) -> Fault {
-    match cause {
-        JournalLoadError::ColdLoadSkipped => Fault::Halt,
-        JournalLoadError::DBError(cause) => {
-            *error = Err(ContextError::Db(cause));
-            Fault::Host
-        }
-    }
+fn record<E>(error: &mut Result<(), ContextError<E>>, cause: E) -> Fault {
+    *error = Err(ContextError::Db(cause));
+    Fault::Host
 }
 
 impl<DB: Database, INSP, P> World for StockEvm<DB, INSP, P>
@@ -74,27 +73,42 @@ where
         &mut self.ctx
     }
 
-    fn account(&mut self, address: &Address, code: bool, skip_cold: bool) -> Result<StateLoad<&Account>, Fault> {
-        let Context { journaled_state: journal, error, .. } = &mut self.ctx;
-        let loaded = journal.inner.load_account_optional(&mut journal.database, *address, code, skip_cold);
-        loaded.map_err(|cause| record(error, cause))
+    fn transaction<'a>(&self) -> &'a TxEnv {
+        // SAFETY: the engine uses it only while it is attached to this revm.
+        unsafe { &*core::ptr::from_ref(&self.ctx.tx) }
     }
 
-    fn take_nonce(&mut self, address: &Address, value: &U256) -> Result<Option<u64>, Fault> {
+    fn account(&mut self, address: &AlignedAddress, skip: bool) -> Result<(*mut Account, bool), Fault> {
         let Context { journaled_state: journal, error, .. } = &mut self.ctx;
-        let loaded = journal.inner.load_account_mut(&mut journal.database, *address);
-        let mut account = loaded.map_err(|cause| record(error, cause.into()))?;
-        let nonce = account.nonce();
-        Ok((account.balance() >= value && account.bump_nonce()).then_some(nonce))
+        let vacant = match journal.inner.state.entry(address.0) {
+            Entry::Occupied(present) => return Ok((present.into_mut(), false)),
+            Entry::Vacant(_) if skip => return Err(Fault::Halt),
+            Entry::Vacant(vacant) => vacant,
+        };
+        let info = journal.database.basic(address.0).map_err(|cause| record(error, cause))?;
+        // `Account::from` would do, but for its calls to `memcmp` and `memcpy`.
+        let account = vacant.insert(Account::new_not_existing(journal.inner.transaction_id));
+        if let Some(info) = info {
+            account.status = AccountStatus::empty();
+            account.original_info_mut().clone_from(&info);
+            account.info = info;
+        }
+        Ok((account, true))
     }
 
-    fn read_slot(&mut self, address: &Address, id: Option<AccountId>, key: &U256, out: &mut U256) -> Result<(), Fault> {
+    #[cold]
+    fn code(&mut self, hash: &B256) -> Result<Bytecode, Fault> {
+        let Context { journaled_state: journal, error, .. } = &mut self.ctx;
+        if *hash == KECCAK_EMPTY { Ok(Bytecode::default()) } else { journal.database.code_by_hash(*hash).map_err(|cause| record(error, cause)) }
+    }
+
+    fn read_slot(&mut self, address: &AlignedAddress, id: Option<AccountId>, key: &U256, out: &mut U256) -> Result<(), Fault> {
         let Context { journaled_state: journal, error, .. } = &mut self.ctx;
         let value = match id {
-            Some(id) => journal.database.storage_by_account_id(*address, id, *key),
-            None => journal.database.storage(*address, *key),
+            Some(id) => journal.database.storage_by_account_id(address.0, id, *key),
+            None => journal.database.storage(address.0, *key),
         };
-        *out = value.map_err(|cause| record(error, cause.into()))?;
+        *out = value.map_err(|cause| record(error, cause))?;
         Ok(())
     }
 
