@@ -23,11 +23,14 @@ const HEADER_LEN: usize = core::mem::offset_of!(Header, height) + 2;
 const COUNT: u8 = 0x3f;
 const SIGNED: u8 = 0x40;
 const CONSTANT: u8 = 0x80;
+const IN_PLACE: u8 = 0xff;
 
 /// Where one slot of the stack comes from.
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
     Constant(U256),
+    /// Compiled code has stored it.
+    InPlace,
     /// This many arguments, least significant first, extended by zeros or by their sign.
     Limbs { count: u8, signed: bool },
 }
@@ -37,6 +40,7 @@ pub fn encode(pc: u32, gas: u32, slots: &[Source]) -> Vec<u8> {
     for slot in slots {
         match *slot {
             Source::Limbs { count, signed } => record.push(count | if signed { SIGNED } else { 0 }),
+            Source::InPlace => record.push(IN_PLACE),
             Source::Constant(word) => {
                 record.push(CONSTANT | word.byte_len() as u8);
                 record.extend(&word.as_le_slice()[..word.byte_len()]);
@@ -55,6 +59,9 @@ crate::export! {
                 let slot = frame.stack.0.add(index);
                 let (tag, count) = (*cursor, usize::from(*cursor & COUNT));
                 cursor = cursor.add(1);
+                if tag == IN_PLACE {
+                    continue;
+                }
                 let is_negative = tag & SIGNED != 0 && (*limbs.add(count - 1) as isize) < 0;
                 slot.write(if is_negative { U256::MAX } else { U256::ZERO });
                 // Volatile, since these loops are too short to be worth the `memcpy` that they would become.

@@ -17,8 +17,10 @@ use crate::code::{Code, Pc};
 const FUNCTION_STEPS: u64 = 1_500_000;
 /// The steps that all the walks over a contract may take.
 const CONTRACT_STEPS: u64 = 30_000_000;
-/// The most copies of one block in one function.
-const MAX_COPIES: u32 = 600;
+/// Copies of a block that differ only in the stack's height mostly come from a wrong guess at a jump. Only
+/// small blocks get more than a few.
+const MAX_HEIGHTS: u32 = 3;
+const MAX_HEIGHTS_WEIGHT: u32 = 1000;
 /// A loop that grows the stack is followed for this many turns, if it is no longer than this many nodes.
 const MAX_GROWING_TURNS: u32 = 3;
 const MAX_LOOP_NODES: usize = 1000;
@@ -91,6 +93,7 @@ impl<'a> Explorer<'a> {
             graph: Graph::default(),
             known: FxHashMap::default(),
             copies: FxHashMap::default(),
+            heights: FxHashMap::default(),
             pending: VecDeque::new(),
             computed: Vec::new(),
             parents: SecondaryMap::new(),
@@ -119,6 +122,8 @@ struct Search<'s, 'a> {
     /// By pc, context, and whether it is doomed.
     known: FxHashMap<(Pc, Context, bool), NodeId>,
     copies: FxHashMap<Pc, u32>,
+    /// How many nodes differ only in the stack's height, and their weight.
+    heights: FxHashMap<(Pc, Context), (u32, u32)>,
     pending: VecDeque<(NodeId, Context)>,
     /// The node from which each was first reached, and the one being visited.
     parents: SecondaryMap<NodeId, Option<NodeId>>,
@@ -180,21 +185,23 @@ impl Search<'_, '_> {
         let ancestors: Vec<NodeId> = std::iter::successors(self.parents[id], |&node| self.parents[node]).take(MAX_LOOP_NODES).collect();
         let (node, steps) = (&nodes[id], ancestors.len());
         let own = labels(node);
-        let is_under_same_call = |other: Vec<Slot>| own.starts_with(&other) && own.last() == other.last();
-        let is_turn = |other: &&Node| other.pc == node.pc && other.stack.len() < node.stack.len() && is_under_same_call(labels(other));
-        let turns = ancestors.iter().map(|&other| &nodes[other]).filter(is_turn).count();
+        let earlier = ancestors.iter().map(|&other| &nodes[other]).filter(|other| other.pc == node.pc && other.stack.len() < node.stack.len());
+        // Calls that merely share their last block look like recursion, so that counts for less.
+        let thirds = earlier.map(labels).filter(|other| own.starts_with(other) && own.last() == other.last());
+        let turns = thirds.map(|other| if other.len() == own.len() { 3 } else { 1 }).sum::<usize>() / 3;
         self.spend(steps / 8);
         turns as u32
     }
 
     fn visit(&mut self, id: NodeId, context: &Context) -> Result<(), Open> {
         let (code, pc) = (self.explorer.code, self.graph.nodes[id].pc);
-        let copies = self.copies.entry(pc).or_default();
-        *copies += 1;
-        let copies = *copies;
         self.current = Some(id);
+        let calls = context.stack.iter().copied().filter(|slot| matches!(slot, Slot::Label(_) | Slot::Guess(_))).collect();
+        let kind = (pc, Context { stack: calls, ..context.clone() });
+        let (heights, weight) = self.heights.get(&kind).copied().unwrap_or_default();
+        let copies = *self.copies.entry(pc).and_modify(|copies| *copies += 1).or_insert(1);
         let grows_in_loop = copies > MAX_GROWING_TURNS && context.counter.is_none() && self.growing_turns(id) >= MAX_GROWING_TURNS;
-        if grows_in_loop || copies > MAX_COPIES || self.is_over_budget() {
+        if grows_in_loop || (heights >= MAX_HEIGHTS && weight > MAX_HEIGHTS_WEIGHT) || self.is_over_budget() {
             if std::env::var("X_DEBUG").is_ok() && !self.graph.over_budget { eprintln!("OB {:x?} pc {pc:x} copies {} {:x?}", self.function, self.copies[&pc], context) } // TUNE
             self.graph.over_budget = true;
             return self.require_root(Open::Other);
@@ -202,6 +209,7 @@ impl Search<'_, '_> {
 
         let (mut walk, stop) = Walk::run(code, &self.explorer.hints, pc, context);
         self.spend(walk.steps as usize);
+        self.heights.insert(kind, (heights + 1, weight + walk.weight + 4));
         self.explorer.hints.escaped.extend(&walk.escaped);
         self.graph.max_height = self.graph.max_height.max(walk.max_height);
         if walk.uses_return {

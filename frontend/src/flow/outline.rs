@@ -132,7 +132,7 @@ fn choose(survey: &Survey, growth_percent: u64) -> Chosen {
     let order = CallOrder::new(survey);
     let (mut outlined, smallest) = order.outline_above(survey, CALL_WEIGHT);
     // Small contracts may grow by more, since that costs little.
-    let allowed = smallest + (smallest + 4000) * growth_percent / 100;
+    let allowed = smallest + (smallest + std::env::var("X_SLACK").map_or(4000, |v| v.parse().unwrap())) /* TUNE */ * growth_percent / 100;
     if std::env::var("X_DEBUG").is_ok() { eprintln!("smallest {smallest} root {} fns {}", survey.root.weight, outlined.len()) } // TUNE
     for threshold in std::iter::successors(Some(CALL_WEIGHT), |last| Some(last * 3 / 2)).take(14) {
         let (fewer, weight) = order.outline_above(survey, threshold);

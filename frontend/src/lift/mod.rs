@@ -15,12 +15,14 @@ use evm2llvm_runtime::{Status, U256};
 
 use crate::Settings;
 use crate::code::{Action, Code, Instruction, Pc};
+use crate::evaluate::evaluate;
 use crate::flow::{CallSite, Callee, End, Graph, Node, NodeId, Plan, Slot, Target};
 use crate::ir::{Block, Condition, Function, FunctionId, Inst, Op, Program, Switch, Value, Values};
 use crate::opcode::{self, CALLDATALOAD, Effect, JUMPDEST, MLOAD};
 
 /// A taller stack makes an exit too large to be worth a guard.
 const MAX_GUARDED_HEIGHT: usize = 96;
+const USUAL_HEIGHT: u64 = 64;
 
 pub fn lift(code: &Code<'_>, plan: &Plan, settings: &Settings) -> Program {
     let calls = Calls::new(plan);
@@ -50,7 +52,8 @@ pub fn lift(code: &Code<'_>, plan: &Plan, settings: &Settings) -> Program {
 fn node_cost(node: &Node, settings: &Settings) -> u64 {
     let height = node.stack.len() as u64;
     let traces = if settings.trace { u64::from(node.end_pc - node.pc + 1) * (height + 8) } else { 0 };
-    u64::from(node.weight) + height / 8 + traces
+    // Any node may end in an exit or a join, which on a tall stack outweighs the rest.
+    u64::from(node.weight) + height / 8 + 4 * height.saturating_sub(USUAL_HEIGHT) + traces
 }
 
 #[derive(Clone, Copy)]
@@ -197,6 +200,7 @@ impl Lifter<'_> {
             Action::Push(word) => self.stack.push(self.function.constant(word)),
             Action::Shuffle(shuffle) => shuffle.apply(&mut self.stack),
             Action::Operate if opcode == JUMPDEST => {}
+            Action::Operate if let Some(word) = self.fold(opcode, &args) => self.stack.push(self.function.constant(word)),
             Action::Operate => {
                 let row = opcode::row(opcode);
                 for &(offset, len) in row.ranges {
@@ -212,6 +216,11 @@ impl Lifter<'_> {
             }
             Action::Invalid => unreachable!("an invalid instruction ends its node"),
         }
+    }
+
+    fn fold(&self, opcode: u8, args: &[Value]) -> Option<U256> {
+        let constants: Option<Vec<U256>> = args.iter().map(|&arg| self.function.as_constant(arg)).collect();
+        evaluate(opcode, &constants.filter(|_| opcode::row(opcode).effect == Effect::Pure)?)
     }
 
     fn go(&mut self, pc: Pc, node: NodeId) {

@@ -47,6 +47,7 @@ enum Place {
     Word(Span),
     Slot(Sum),
     Hash(Value, Value),
+    ReturnSize,
 }
 
 impl PartialEq for Place {
@@ -55,6 +56,7 @@ impl PartialEq for Place {
             (Self::Word(a), Self::Word(b)) => a.start == b.start,
             (Self::Slot(a), Self::Slot(b)) => a == b,
             (Self::Hash(a, b), Self::Hash(c, d)) => (a, b) == (c, d),
+            (Self::ReturnSize, Self::ReturnSize) => true,
             _ => false,
         }
     }
@@ -65,6 +67,9 @@ impl PartialEq for Place {
 enum Write {
     Memory(Span),
     Slot(Sum),
+    /// A call that cannot change storage.
+    ReturnData,
+    /// Any other call, or a creation.
     AnySlot,
     Anything,
 }
@@ -75,6 +80,7 @@ impl Write {
             (_, Place::Hash(..)) => false,
             (Self::Memory(written), Place::Word(word)) => written.may_overlap(word),
             (Self::Slot(written), Place::Slot(key)) => written.0 != key.0 || written.1 == key.1,
+            (Self::ReturnData | Self::AnySlot, Place::ReturnSize) => true,
             (Self::AnySlot, Place::Slot(_)) | (Self::Anything, _) => true,
             _ => false,
         }
@@ -123,6 +129,10 @@ pub fn run(function: &mut Function, context: &Context<'_>) {
     let mut at_end: SecondaryMap<Block, Known> = SecondaryMap::new();
     for &block in &facts.order.blocks {
         let mut known = pass.known_at_start(block, &at_end);
+        if context.is_root && block == Function::ENTRY {
+            // Tight code uses it as a cheap zero.
+            known.insert(Place::ReturnSize, pass.function.constant(U256::ZERO));
+        }
         let mut kept = Vec::new();
         for (position, mut inst) in (facts.order.start[block]..).zip(std::mem::take(&mut pass.function.blocks[block].insts)) {
             pass.aliases.apply(&mut inst.args);
@@ -177,7 +187,7 @@ impl Forwarder<'_> {
             MSTORE => [bytes(32), None],
             MSTORE8 => [bytes(1), None],
             CALLDATACOPY | CODECOPY | RETURNDATACOPY | MCOPY | EXTCODECOPY => [range(&ranges[0]), None],
-            STATICCALL => [range(&ranges[1]), None],
+            STATICCALL => [range(&ranges[1]), Some(Write::ReturnData)],
             CALL | CALLCODE | DELEGATECALL => [range(&ranges[1]), Some(Write::AnySlot)],
             CREATE | CREATE2 => [None, Some(Write::AnySlot)],
             SSTORE => [None, Some(Write::Slot(self.sum(inst.args[0])))],
@@ -221,6 +231,7 @@ impl Forwarder<'_> {
             Some(MSTORE) => Some((word(), inst.args[1])),
             Some(SLOAD) => Some((Place::Slot(self.sum(inst.args[0])), inst.results[0])),
             Some(SSTORE) => Some((Place::Slot(self.sum(inst.args[0])), inst.args[1])),
+            Some(RETURNDATASIZE) => Some((Place::ReturnSize, inst.results[0])),
             Some(KECCAK256) => self.hashed_pair(inst, position, known).map(|pair| (pair, inst.results[0])),
             _ => None,
         };

@@ -139,10 +139,14 @@ impl Simplifier<'_> {
         true
     }
 
+    /// Whether a bound holds for certain or, in a trial, is not worth having.
     fn is_met(&self, bound: &Bound, value: Value) -> bool {
         let fact = self.fact(value);
-        let is_narrow = if self.function.is_trial { fact.signed_bits() <= NARROW_BITS } else { fact.is_below(GUARD_LIMIT) };
-        is_narrow && fact.min() >= U256::from(bound.least)
+        if !self.function.is_trial {
+            return fact.is_below(GUARD_LIMIT) && fact.min() >= U256::from(bound.least);
+        }
+        let is_decided = fact.constant().is_some() || fact.min() >= U256::from(GUARD_LIMIT);
+        is_decided || (fact.signed_bits() <= NARROW_BITS && fact.min() >= U256::from(bound.least))
     }
 
     fn branch(&mut self, inst: &mut Inst, mut sides: [Block; 2]) {

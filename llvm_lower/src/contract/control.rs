@@ -13,6 +13,8 @@ use crate::support::{EXIT, EXIT_LAST};
 
 /// How deep a condition is taken apart into branches.
 const MAX_CONDITION_DEPTH: usize = 3;
+/// The most slots that an exit passes as arguments. LLVM cannot spill in a function whose calls take 2 KiB.
+const MAX_PASSED_SLOTS: usize = 40;
 
 impl<'ctx> Body<'_, '_, 'ctx> {
     pub(super) fn control(&mut self, inst: &Inst) {
@@ -124,7 +126,12 @@ impl<'ctx> Body<'_, '_, 'ctx> {
     fn exit(&mut self, inst: &Inst, last: bool) {
         let emitter = self.emitter;
         let (mut sources, mut limbs) = (Vec::new(), Vec::new());
-        for word in self.words(&inst.args) {
+        let (deep, passed) = inst.args.split_at(inst.args.len().saturating_sub(MAX_PASSED_SLOTS));
+        if !deep.is_empty() {
+            self.store_stack(deep);
+            sources.resize(deep.len(), Source::InPlace);
+        }
+        for word in self.words(passed) {
             sources.push(word.fact.constant().map(Source::Constant).unwrap_or_else(|| {
                 let own = emitter.split(word.int);
                 limbs.extend(own.iter().map(|&limb| BasicMetadataValueEnum::from(limb)));

@@ -5,7 +5,7 @@
 
 use core::ptr;
 
-use evm2llvm_runtime::arithmetic::is_zero;
+use evm2llvm_runtime::arithmetic::{is_zero, limbs_equal};
 use evm2llvm_runtime::{Code, Entry, Slot, U256};
 use revm::context::JournalEntry;
 use revm::interpreter::InstructionResult;
@@ -14,6 +14,7 @@ use revm::primitives::hardfork::SpecId;
 use revm::state::{self, Bytecode};
 
 use crate::engine::Engine;
+use crate::moves::push_in_place;
 use crate::storage::{NO_SLOT, Undo};
 use crate::table::Vacancy;
 use crate::words::{AlignedAddress, address_to_word, hash_limbs, word_to_address};
@@ -48,22 +49,32 @@ impl Engine {
     /// The row for an address, which must fit 160 bits. Reads no state.
     #[inline(always)]
     pub fn account_row(&mut self, word: &U256) -> u32 {
-        self.accounts.find(0, word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, None))
+        self.accounts.find(0, word).unwrap_or_else(|vacancy| self.add_word(vacancy, word))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn row_of_address(&mut self, address: &Address) -> u32 {
-        let word = address_to_word(address);
-        self.accounts.find(0, &word).unwrap_or_else(|vacancy| self.add_account(vacancy, &word, Some(address)))
+        self.row_of(&address_to_word(address), &AlignedAddress(*address))
+    }
+
+    /// As [`account_row`](Self::account_row), where both forms of the address are at hand.
+    #[inline(never)]
+    pub fn row_of(&mut self, word: &U256, address: &AlignedAddress) -> u32 {
+        self.accounts.find(0, word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, address))
     }
 
     #[inline(never)]
-    fn add_account(&mut self, vacancy: Vacancy, word: &U256, address: Option<&Address>) -> u32 {
+    fn add_word(&mut self, vacancy: Vacancy, word: &U256) -> u32 {
+        self.add_account(vacancy, word, &word_to_address(word))
+    }
+
+    #[inline(always)]
+    fn add_account(&mut self, vacancy: Vacancy, word: &U256, address: &AlignedAddress) -> u32 {
         let is_precompile = self.precompiles.contains(word);
-        let is_coinbase = evm2llvm_runtime::arithmetic::limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
+        let is_coinbase = limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
         let (is_warm, entry) = (is_precompile || (is_coinbase && self.since(SpecId::SHANGHAI)), self.program.interpreter.0);
         self.accounts.insert(vacancy, 0, word, || Account {
-            address: address.map_or_else(|| word_to_address(word), |address| AlignedAddress(*address)),
+            address: *address,
             state: ptr::null_mut(),
             code: Code::EMPTY,
             entry,
@@ -121,7 +132,7 @@ impl Engine {
             return Err(Fault::Halt);
         }
         account.is_warm = true;
-        self.undo.push(Undo::WarmedAccount(row));
+        push_in_place(&mut self.undo, || Undo::WarmedAccount(row));
         Ok(true)
     }
 
@@ -180,14 +191,9 @@ impl Engine {
     pub fn touch(&mut self, row: u32) {
         if !self.state(row).is_touched() {
             self.state(row).mark_touch();
-            self.record(|| JournalEntry::AccountTouched { address: self.accounts[row].value.address.0 });
+            let address = &self.accounts[row].value.address;
+            push_in_place(&mut self.journal().journal, || JournalEntry::AccountTouched { address: address.0 });
         }
-    }
-
-    /// Adds to revm's journal, which takes the change back if the frame fails.
-    #[inline(always)]
-    fn record(&self, entry: impl FnOnce() -> JournalEntry) {
-        crate::table::push_in_place(&mut self.journal().journal, entry);
     }
 
     /// Moves value between loaded accounts.
@@ -199,10 +205,10 @@ impl Engine {
             self.touch(sender);
             self.touch(receiver);
             (self.state(sender).info.balance, self.state(receiver).info.balance) = (rest, sum);
-            let address = |row: u32| self.accounts[row].value.address.0;
-            self.record(|| JournalEntry::BalanceTransfer { balance: *value, from: address(sender), to: address(receiver) });
+            push_in_place(&mut self.undo, || Undo::Transferred { sender, receiver, value: *value });
             if self.since(SpecId::AMSTERDAM) {
-                self.journal().eip7708_transfer_log(address(sender), address(receiver), *value);
+                let [from, to] = [sender, receiver].map(|row| self.accounts[row].value.address.0);
+                self.journal().eip7708_transfer_log(from, to, *value);
             }
         }
         Ok(())

@@ -5,18 +5,24 @@ use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
 use evm2llvm_runtime::{Buffer, Entry, Environment, Frame, NativeStack, Program, Status, U256};
-use revm::context::{Block, BlockEnv, Cfg, CfgEnv, Transaction, TransactionType};
+use revm::Database;
+use revm::database_interface::DBErrorMarker;
+use revm::context::result::EVMError;
+use revm::context_interface::context::take_error;
+use revm::handler::PrecompileProvider;
+use revm::context::{Block, BlockEnv, Cfg, CfgEnv, ContextError, Transaction, TransactionType};
 use revm::context_interface::cfg::GasParams;
 use revm::context_interface::journaled_state::JournalCheckpoint;
-use revm::interpreter::{GasTracker, InstructionResult};
+use revm::interpreter::{GasTracker, InstructionResult, InterpreterResult};
 use revm::primitives::hardfork::SpecId;
 
 use crate::accounts::Account;
+use crate::{EthContext, StockEvm};
 use crate::precompile::PrecompileSet;
 use crate::storage::{Slot, Undo};
 use crate::storage_prices::StoragePrices;
 use crate::table::Table;
-use crate::words::{address_to_word, hash_to_word};
+use crate::words::{AlignedAddress, address_to_word, hash_to_word};
 use crate::world::{Fault, Journal, World};
 
 /// Frames made ahead, since nearly every block nests this deep.
@@ -57,6 +63,7 @@ pub struct Engine {
     pub max_initcode_size: usize,
     pub precompiles: PrecompileSet,
     pub environment: Environment,
+    pub coinbase: AlignedAddress,
 
     pub accounts: Table<Account>,
     /// The capacity that revm's map had when `accounts` last pointed into it.
@@ -94,6 +101,7 @@ impl Engine {
             max_initcode_size: cfg.max_initcode_size(),
             precompiles: PrecompileSet::new(cfg.spec),
             environment: block_environment(cfg, block),
+            coinbase: AlignedAddress(block.beneficiary),
             accounts: Table::default(),
             state_capacity: 0,
             sender: 0,
@@ -113,9 +121,9 @@ impl Engine {
         engine
     }
 
-    /// Forgets the last transaction, and notes what the attached world's makes warm.
+    /// Forgets the last transaction, and notes what the attached world's makes warm. Returns its sender.
     #[inline(always)]
-    pub fn start_transaction(&mut self) {
+    pub fn start_transaction<'a>(&mut self) -> Result<&'a mut revm::state::Account, Fault> {
         self.accounts.clear();
         self.storage.clear();
         self.transient.clear();
@@ -135,20 +143,37 @@ impl Engine {
             self.accounts[row].value.is_warm = true;
             item.storage_keys.iter().for_each(|key| self.list_slot(row, &hash_to_word(key)));
         }
+        self.load(self.sender, false)?;
+        self.bytecode(self.sender)?;
+        Ok(self.state(self.sender))
     }
 
-    /// # Safety
-    /// `world` must be live, and used through the engine alone, for as long as the engine is used.
+    /// Lends `evm` to the engine for one step, and turns a failure of the host into its error.
     #[inline(always)]
-    pub unsafe fn attach<'a>(&mut self, world: *mut (dyn World + 'a)) {
-        // SAFETY: only the lifetime changes, and the caller upholds it.
+    pub fn with_world<DB: Database, INSP, P, T>(
+        &mut self,
+        evm: &mut StockEvm<DB, INSP, P>,
+        step: impl FnOnce(*mut Self) -> Result<T, Fault>,
+    ) -> Result<T, EVMError<DB::Error>>
+    where
+        P: PrecompileProvider<EthContext<DB>, Output = InterpreterResult>,
+    {
+        let world = ptr::from_mut(evm);
+        // SAFETY: only the lifetime changes, and the engine uses the world only during the step.
         unsafe {
-            self.world = NonNull::new(core::mem::transmute::<*mut (dyn World + 'a), *mut dyn World>(world));
-            self.journal = (*world).journal();
+            self.journal = &raw mut (*world).ctx.journaled_state.inner;
+            self.world = NonNull::new(core::mem::transmute::<*mut (dyn World + '_), *mut dyn World>(world));
         }
-        if !self.journal().state.is_empty() {
-            self.follow_accounts();
-        }
+        let result = step(self);
+        result.ok().filter(|_| self.abort.is_none()).ok_or_else(|| self.failure(&mut evm.ctx.error))
+    }
+
+    #[cold]
+    fn failure<E: DBErrorMarker>(&self, error: &mut Result<(), ContextError<E>>) -> EVMError<E> {
+        take_error(error).err().unwrap_or_else(|| EVMError::Custom(match self.abort {
+            Some(Abort::BrokenFact) => "evm2llvm: an analysed fact does not hold".into(),
+            _ => "evm2llvm: a frame needs more memory than it can have".into(),
+        }))
     }
 
     /// The result is not tied to `self`, so that the engine's tables can be used beside it. Hold only one.

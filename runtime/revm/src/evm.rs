@@ -5,7 +5,7 @@ use alloc::boxed::Box;
 use evm2llvm_runtime::Program;
 use evm2llvm_runtime::abi::MEMORY_LIMIT;
 use revm::context::result::{EVMError, ResultAndState};
-use revm::context::{BlockEnv, Cfg, CfgEnv, ContextSetters, TxEnv};
+use revm::context::{BlockEnv, Cfg, CfgEnv, TxEnv};
 use revm::context_interface::cfg::GasParams;
 use revm::handler::instructions::EthInstructions;
 use revm::handler::{EthFrame, Handler, PrecompileProvider};
@@ -17,6 +17,8 @@ use revm::{Context, Database, ExecuteEvm};
 
 use crate::engine::{Abort, Engine};
 use crate::handler::CompiledHandler;
+use crate::moves::replace_by_limbs;
+use crate::plain_call;
 use crate::precompile::PrecompileSet;
 
 /// revm's context for Ethereum.
@@ -62,18 +64,33 @@ where
     }
 
     /// Executes one transaction, and returns its result and the state that it read and changed.
-    pub fn transact(&mut self, tx: TxEnv) -> Result<ResultAndState, EVMError<DB::Error>> {
+    #[inline]
+    pub fn transact(&mut self, mut tx: TxEnv) -> Result<ResultAndState, EVMError<DB::Error>> {
         let fits = i64::try_from(tx.gas_limit).is_ok() && tx.data.len() as u64 <= MEMORY_LIMIT;
-        self.stock.ctx.set_tx(tx);
-        if let Some(engine) = self.engine.as_deref_mut().filter(|_| fits) {
-            // SAFETY: the handler lasts for this statement, in which nothing else uses the engine.
-            let result = unsafe { CompiledHandler::new(engine) }.run(&mut self.stock);
-            let state = self.stock.finalize();
-            if engine.abort.take() != Some(Abort::MemoryLimit) {
-                return Ok(ResultAndState::new(result?, state));
-            }
+        // SAFETY: the original is forgotten.
+        unsafe { replace_by_limbs(&mut self.stock.ctx.tx, &mut tx) };
+        core::mem::forget(tx);
+        let Some(engine) = self.engine.as_deref_mut().filter(|_| fits) else { return self.fall_back() };
+        let Some(intrinsic) = plain_call::intrinsic_gas(&mut self.stock.ctx) else { return self.transact_any() };
+        plain_call::transact(engine, &mut self.stock, intrinsic).or_else(|error| self.recover(error))
+    }
+
+    #[inline(never)]
+    fn transact_any(&mut self) -> Result<ResultAndState, EVMError<DB::Error>> {
+        let engine = self.engine.as_deref_mut().expect("the caller found one");
+        match CompiledHandler::new(engine).run(&mut self.stock) {
+            Ok(result) => Ok(ResultAndState::new(result, self.stock.finalize())),
+            Err(error) => self.recover(error),
         }
-        self.fall_back()
+    }
+
+    /// Drops a failed transaction's state. One that may have paid for more memory than a frame can have is
+    /// left to stock revm.
+    #[cold]
+    fn recover(&mut self, error: EVMError<DB::Error>) -> Result<ResultAndState, EVMError<DB::Error>> {
+        self.stock.finalize();
+        let abort = self.engine.as_deref_mut().and_then(|engine| engine.abort.take());
+        if abort == Some(Abort::MemoryLimit) { self.fall_back() } else { Err(error) }
     }
 
     #[cold]

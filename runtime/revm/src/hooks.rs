@@ -9,7 +9,7 @@ use revm::primitives::hardfork::SpecId;
 use revm::primitives::{BLOCK_HASH_HISTORY, Bytes, Log, LogData, keccak256};
 
 use crate::engine::{CallFrame, Engine};
-use crate::table::push_in_place;
+use crate::moves::push_in_place;
 use crate::words::{hash_to_word, mask_address, words_to_hashes};
 use crate::world::Fault;
 use crate::{call, create};

@@ -19,6 +19,8 @@ mod first_call;
 mod handler;
 mod hooks;
 mod intrinsic_gas;
+mod moves;
+mod plain_call;
 mod precompile;
 mod storage;
 mod storage_prices;

@@ -45,7 +45,7 @@ impl PrecompileSet {
 /// `input` must be live.
 pub unsafe fn deciding_input(address: u64, input: Data, gas: u64) -> Data {
     /// Longer than any precompile of fixed size accepts or reads.
-    const SHORT: usize = 320;
+    const SHORT: usize = 544;
     if input.len() <= SHORT {
         return input;
     }
@@ -92,11 +92,12 @@ mod tests {
         let mut buffer = Buffer::with_capacity(0);
         for spec in [PrecompileSpecId::BYZANTIUM, PrecompileSpecId::BERLIN, PrecompileSpecId::OSAKA] {
             for (address, precompile) in Precompiles::new(spec).inner() {
-                for _ in 0..60 {
-                    let mut whole = vec![0; [321, 384, 512, 576, 2880, 20_000][rng.usize(..6)]];
-                    let (start, len) = ([96, 200][rng.usize(..2)], rng.usize(..2) * 100);
+                for _ in 0..200 {
+                    let mut whole = vec![0; [213, 256, 512, 545, 576, 2880, 20_000][rng.usize(..7)]];
+                    let (start, len) = ([96, 113][rng.usize(..2)], rng.usize(..2) * 100);
                     rng.fill(&mut whole[start..][..len]);
-                    for field in whole[..96].chunks_mut(32) {
+                    // All zeros is a valid input to most of them.
+                    for field in whole[..if len == 0 && rng.bool() { 0 } else { 96 }].chunks_mut(32) {
                         field[30..].copy_from_slice(&[0u16, 0, 1, 33, 300, 9000][rng.usize(..6)].to_be_bytes());
                     }
                     let gas = [0, 20, 200, 500, 1000, 10_000][rng.usize(..6)];

@@ -5,7 +5,7 @@ use evm2llvm_runtime::arithmetic::limbs_equal;
 use revm::state::EvmStorageSlot;
 
 use crate::engine::{CallFrame, Engine};
-use crate::table::push_in_place;
+use crate::moves::push_in_place;
 use crate::world::Fault;
 
 pub const NO_SLOT: u32 = u32::MAX;
@@ -39,6 +39,8 @@ impl Slot {
 pub enum Undo {
     WarmedAccount(u32),
     WarmedSlot(u32),
+    /// revm takes its own transfers back by adding and subtracting too, so the order does not matter.
+    Transferred { sender: u32, receiver: u32, value: U256 },
     Stored(u32, U256),
     StoredTransient(u32, U256),
 }
@@ -161,9 +163,13 @@ impl Engine {
     #[inline(never)]
     pub fn undo_to(&mut self, len: usize) {
         self.epoch += 1;
-        for undo in self.undo.drain(len..).rev() {
+        while self.undo.len() > len && let Some(undo) = self.undo.pop() {
             match undo {
                 Undo::WarmedAccount(row) => self.accounts[row].value.is_warm = false,
+                Undo::Transferred { sender, receiver, value } => {
+                    self.state(sender).info.balance += value;
+                    self.state(receiver).info.balance -= value;
+                }
                 Undo::WarmedSlot(row) => self.storage[row].value.warmth = Warmth::Cold,
                 Undo::Stored(row, value) => self.storage[row].value.present = value,
                 Undo::StoredTransient(row, value) => self.transient[row].value = value,

@@ -12,6 +12,8 @@ use core::ops::{Index, IndexMut};
 use evm2llvm_runtime::U256;
 use evm2llvm_runtime::arithmetic::limbs_equal;
 
+use crate::moves::push_in_place;
+
 const LONGEST_CHAIN: usize = 4;
 const FIRST_BUCKET_BITS: u32 = 10;
 const END: u32 = u32::MAX;
@@ -55,19 +57,6 @@ pub struct Table<V> {
     buckets: Vec<u32>,
     shift: u32,
     overflow: BTreeMap<OverflowKey, u32>,
-}
-
-/// `push`, with the room made first so that the item is built in its place and not copied by `memcpy`.
-#[inline(always)]
-pub fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
-    if items.len() == items.capacity() {
-        items.reserve(1);
-    }
-    // SAFETY: there is room for one more, which is written before it is counted.
-    unsafe {
-        items.as_mut_ptr().add(items.len()).write(item());
-        items.set_len(items.len() + 1);
-    }
 }
 
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! The generic parts of revm, behind one trait object, so that hooks can be bound at link time.
 
 use alloc::string::String;
+use core::mem::ManuallyDrop;
 
 use evm2llvm_runtime::{Data, U256};
 use revm::context::{ContextError, JournalEntry, JournalInner, TxEnv};
@@ -13,6 +14,7 @@ use revm::primitives::{Address, B256, KECCAK_EMPTY};
 use revm::state::{Account, AccountId, AccountStatus, Bytecode};
 use revm::{Context, Database};
 
+use crate::moves::replace_by_limbs;
 use crate::words::AlignedAddress;
 use crate::{EthContext, StockEvm};
 
@@ -28,8 +30,6 @@ pub enum Fault {
 }
 
 pub trait World {
-    fn journal(&mut self) -> &mut Journal;
-
     fn host(&mut self) -> &mut dyn Host;
 
     /// The result is not tied to `self`, since the transaction stays as it is while it runs.
@@ -65,10 +65,6 @@ impl<DB: Database, INSP, P> World for StockEvm<DB, INSP, P>
 where
     P: PrecompileProvider<EthContext<DB>, Output = InterpreterResult>,
 {
-    fn journal(&mut self) -> &mut Journal {
-        &mut self.ctx.journaled_state.inner
-    }
-
     fn host(&mut self) -> &mut dyn Host {
         &mut self.ctx
     }
@@ -85,13 +81,17 @@ where
             Entry::Vacant(_) if skip => return Err(Fault::Halt),
             Entry::Vacant(vacant) => vacant,
         };
-        let info = journal.database.basic(address.0).map_err(|cause| record(error, cause))?;
+        let mut read = ManuallyDrop::new(journal.database.basic(address.0));
+        let Ok(info) = &mut *read else { return ManuallyDrop::into_inner(read).map(|_| unreachable!()).map_err(|cause| record(error, cause)) };
         // `Account::from` would do, but for its calls to `memcmp` and `memcpy`.
         let account = vacant.insert(Account::new_not_existing(journal.inner.transaction_id));
         if let Some(info) = info {
             account.status = AccountStatus::empty();
-            account.original_info_mut().clone_from(&info);
-            account.info = info;
+            // SAFETY: neither original is dropped.
+            unsafe {
+                replace_by_limbs(account.original_info_mut(), &mut ManuallyDrop::new(info.clone()));
+                replace_by_limbs(&mut account.info, info);
+            }
         }
         Ok((account, true))
     }
@@ -124,6 +124,8 @@ where
         }
         let missing = || String::from("a precompile that was listed is missing");
         let result = self.precompiles.run(&mut self.ctx, inputs).and_then(|result| result.ok_or_else(missing));
+        // revm's own frames would take what is left here for their memory.
+        self.ctx.local.shared_memory_buffer.borrow_mut().clear();
         result.map_err(|message| {
             self.ctx.error = Err(ContextError::Custom(message));
             Fault::Host
