@@ -48,7 +48,9 @@ pub const fn row(opcode: u8) -> Row {
         SHL | SHR | SAR => (PETERSBURG, Pure, &[], 0, 8),
         CLZ => (OSAKA, Pure, &[], 0, 10),
         KECCAK256 => (FRONTIER, Reads, &[(0, 1)], 6, 15),
-        ADDRESS | ORIGIN | CALLER | CALLVALUE | CALLDATASIZE | CODESIZE | GASPRICE => (FRONTIER, Pure, &[], 0, 3),
+        ADDRESS | ORIGIN | CALLER | CALLVALUE | CALLDATASIZE | CODESIZE | GASPRICE => {
+            (FRONTIER, Pure, &[], 0, 3)
+        }
         COINBASE | TIMESTAMP | NUMBER | DIFFICULTY | GASLIMIT => (FRONTIER, Pure, &[], 0, 3),
         CHAINID => (ISTANBUL, Pure, &[], 0, 3),
         BASEFEE => (LONDON, Pure, &[], 0, 3),
@@ -167,6 +169,7 @@ impl Schedule {
 
     /// Whether compiled code for this opcode is the same under both.
     pub fn agrees_on(&self, other: &Self, opcode: u8) -> bool {
-        self.gas(opcode) == other.gas(opcode) && (opcode != EXP || self.exponent_byte_gas == other.exponent_byte_gas)
+        self.gas(opcode) == other.gas(opcode)
+            && (opcode != EXP || self.exponent_byte_gas == other.exponent_byte_gas)
     }
 }

@@ -7,9 +7,13 @@ use inkwell::OptimizationLevel;
 use inkwell::context::AsContextRef;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple};
+use inkwell::targets::{
+    self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple,
+};
 use llvm_sys::LLVMDiagnosticSeverity;
-use llvm_sys::core::{LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
+use llvm_sys::core::{
+    LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
+};
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 
 use crate::{Error, OptLevel, Options};
@@ -35,17 +39,27 @@ fn target_machine(options: &Options) -> TargetMachine {
     static SET_UP: Once = Once::new();
     SET_UP.call_once(|| {
         targets::Target::initialize_riscv(&InitializationConfig::default());
-        let extra: Vec<_> = std::env::var("X_FLAGS").unwrap_or_default().split_whitespace().map(|f| std::ffi::CString::new(f).unwrap()).collect(); // TUNE
-        let flags: Vec<_> = LLVM_FLAGS.iter().map(|flag| flag.as_ptr()).chain(extra.iter().map(|f| f.as_ptr())).collect();
+        let extra: Vec<_> = std::env::var("X_FLAGS")
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(|f| std::ffi::CString::new(f).unwrap())
+            .collect(); // TUNE
+        let flags: Vec<_> =
+            LLVM_FLAGS.iter().map(|flag| flag.as_ptr()).chain(extra.iter().map(|f| f.as_ptr())).collect();
         // SAFETY: the strings are static, and no other thread is using LLVM's options yet.
-        unsafe { llvm_sys::support::LLVMParseCommandLineOptions(flags.len() as i32, flags.as_ptr(), c"".as_ptr()) };
+        unsafe {
+            llvm_sys::support::LLVMParseCommandLineOptions(flags.len() as i32, flags.as_ptr(), c"".as_ptr())
+        };
     });
     let triple = TargetTriple::create(&format!("{}-unknown-none-elf", options.target));
-    let level = if options.opt_level == OptLevel::O0 { OptimizationLevel::Less } else { OptimizationLevel::Default };
+    let level =
+        if options.opt_level == OptLevel::O0 { OptimizationLevel::Less } else { OptimizationLevel::Default };
     let cpu = format!("generic-rv{}", options.target.xlen());
     targets::Target::from_triple(&triple)
         .ok()
-        .and_then(|target| target.create_target_machine(&triple, &cpu, FEATURES, level, RelocMode::Static, CodeModel::Medium))
+        .and_then(|target| {
+            target.create_target_machine(&triple, &cpu, FEATURES, level, RelocMode::Static, CodeModel::Medium)
+        })
         .expect("LLVM was built with RISC-V, or this would not have linked")
 }
 
@@ -93,12 +107,17 @@ impl<'ctx> Optimized<'ctx> {
         let mut reports = Reports::default();
         // SAFETY: `reports` outlives the handler, which is removed again below.
         unsafe { LLVMContextSetDiagnosticHandler(context, Some(report), (&raw mut reports).cast()) };
-        let buffer = self.machine.write_to_memory_buffer(&module, if as_text { FileType::Assembly } else { FileType::Object });
+        let buffer = self
+            .machine
+            .write_to_memory_buffer(&module, if as_text { FileType::Assembly } else { FileType::Object });
         // SAFETY: the context is live.
         unsafe { LLVMContextSetDiagnosticHandler(context, None, std::ptr::null_mut()) };
         match reports.error {
             Some(message) => Err(Error::Llvm(message)),
-            None => Ok(MachineCode { bytes: without_terminator(&buffer.map_err(llvm_error)?), stack_bytes: reports.stack_bytes }),
+            None => Ok(MachineCode {
+                bytes: without_terminator(&buffer.map_err(llvm_error)?),
+                stack_bytes: reports.stack_bytes,
+            }),
         }
     }
 }

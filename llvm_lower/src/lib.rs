@@ -82,7 +82,12 @@ pub fn compile(code: &[u8], options: &Options, kinds: &[Emit]) -> Result<Compile
 }
 
 /// `None` if the code needs more native stack than the runtime gives a contract.
-fn emit_all(code: &[u8], program: &Program, options: &Options, kinds: &[Emit]) -> Result<Option<Vec<Vec<u8>>>, Error> {
+fn emit_all(
+    code: &[u8],
+    program: &Program,
+    options: &Options,
+    kinds: &[Emit],
+) -> Result<Option<Vec<Vec<u8>>>, Error> {
     let context = Context::create();
     let name = contract::symbol(&evm2llvm_frontend::code::hash(code));
     let emitter = Emitter::new(&context, &name, options);
@@ -107,7 +112,8 @@ fn emit_all(code: &[u8], program: &Program, options: &Options, kinds: &[Emit]) -
 }
 
 fn object(name: &str, options: &Options, fill: impl FnOnce(&Emitter<'_>)) -> Result<Vec<u8>, Error> {
-    let options = Options { target: options.target, fork: options.fork, trace: options.trace, ..Options::default() };
+    let options =
+        Options { target: options.target, fork: options.fork, trace: options.trace, ..Options::default() };
     let context = Context::create();
     let emitter = Emitter::new(&context, name, &options);
     fill(&emitter);

@@ -71,7 +71,9 @@ impl FromStr for OptLevel {
             "1" => Ok(Self::O1),
             "2" => Ok(Self::O2),
             "s" => Ok(Self::Os),
-            _ => Err(UnknownName { what: "optimisation level", found: text.into(), expected: "0, 1, 2 or s" }),
+            _ => {
+                Err(UnknownName { what: "optimisation level", found: text.into(), expected: "0, 1, 2 or s" })
+            }
         }
     }
 }

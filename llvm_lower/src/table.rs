@@ -10,7 +10,9 @@ use crate::{contract, support};
 
 pub fn define<'ctx>(emitter: &Emitter<'ctx>, code_hashes: &[[u8; 32]]) {
     let context = emitter.context;
-    let entry = |name: &str| emitter.declare(name, context.void_type().fn_type(&[], false)).as_global_value().as_pointer_value();
+    let entry = |name: &str| {
+        emitter.declare(name, context.void_type().fn_type(&[], false)).as_global_value().as_pointer_value()
+    };
     let number = |value: u32| BasicValueEnum::from(context.i32_type().const_int(value.into(), false));
     let slot = |pointer: PointerValue<'ctx>| -> BasicValueEnum<'ctx> {
         let padding = (emitter.xlen == 32).then(|| number(0));
@@ -36,8 +38,14 @@ pub fn define<'ctx>(emitter: &Emitter<'ctx>, code_hashes: &[[u8; 32]]) {
         rows[index as usize] = row(hash, entry(&contract::symbol(hash)));
     }
 
-    let rows = emitter.constant_data("rows", empty.get_type().const_array(&rows).into(), 8).as_pointer_value();
-    let fields = [number(emitter.options.fork.0 as u32), number(row_mask), slot(rows), slot(entry(support::INTERPRETER_ENTRY))];
+    let rows =
+        emitter.constant_data("rows", empty.get_type().const_array(&rows).into(), 8).as_pointer_value();
+    let fields = [
+        number(emitter.options.fork.0 as u32),
+        number(row_mask),
+        slot(rows),
+        slot(entry(support::INTERPRETER_ENTRY)),
+    ];
     let program = emitter.constant_data(PROGRAM_SYMBOL, context.const_struct(&fields, false).into(), 8);
     program.set_linkage(Linkage::External);
 }

@@ -16,7 +16,7 @@ pub const GAS_REGISTERS: [u8; 2] = [27, 24];
 /// The symbol of the [`Program`](crate::Program). Its version changes with the ABI, so that an archive
 /// built for another runtime fails to link.
 pub const PROGRAM_SYMBOL: &str = "evm2llvm_program_abi1";
-/// Ends the running frame with the [`Status`] in `a0`.
+/// Ends the running frame with the [`Status`] in `a0`, which may be anything if the gas is negative.
 pub const LEAVE_SYMBOL: &str = "evm2llvm_leave";
 /// `void (const uint8_t *bytes, size_t len, uint8_t *out)`: Keccak-256, which a guest may define.
 pub const KECCAK_SYMBOL: &str = "evm2llvm_keccak256";

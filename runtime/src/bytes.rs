@@ -16,7 +16,9 @@ unsafe fn store_swapped(out: *mut u8, limb: usize) {
     let pairs = (limb & EVEN_BYTES) << 8 | (limb >> 8) & EVEN_BYTES;
     for index in 0..LIMB / 2 {
         // SAFETY: `out` has room for a limb.
-        unsafe { out.cast::<u16>().add(index).write_volatile((pairs >> ((LIMB - 2 - 2 * index) * 8)) as u16) };
+        unsafe {
+            out.cast::<u16>().add(index).write_volatile((pairs >> ((LIMB - 2 - 2 * index) * 8)) as u16)
+        };
     }
 }
 

@@ -90,16 +90,17 @@ crate::export! {
             (*frame).stack_base.0 = 0;
             (*frame).recursion_limit.0 = entry_limit - CONTRACT_STACK_BOUND;
             let status = machine::enter(frame, entry, new_stack);
-            settle(&*frame, status)
+            if (*frame).gas < 0 { Status::OutOfGas } else { settle(&*frame, status.assume_init()) }
         }
     }
 }
 
-/// Generated code does not test the gas when it ends a frame.
+/// Memory beyond the limit is an ordinary halt unless the frame could have paid for the limit itself.
 #[inline]
 fn settle(frame: &Frame, status: Status) -> Status {
-    let cannot_pay = || (frame.gas as u64) < memory_gas(MEMORY_LIMIT) - memory_gas(frame.memory.size.0 as u64);
-    if frame.gas < 0 || (status == Status::MemoryLimit && cannot_pay()) { Status::OutOfGas } else { status }
+    let cannot_pay =
+        || (frame.gas as u64) < memory_gas(MEMORY_LIMIT) - memory_gas(frame.memory.size.0 as u64);
+    if status == Status::MemoryLimit && cannot_pay() { Status::OutOfGas } else { status }
 }
 
 #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
@@ -114,7 +115,7 @@ mod machine {
         0
     }
 
-    pub unsafe fn enter(_: *mut Frame, _: Entry, _: usize) -> Status {
+    pub unsafe fn enter(_: *mut Frame, _: Entry, _: usize) -> core::mem::MaybeUninit<Status> {
         unreachable!("an `Entry` exists only on RISC-V")
     }
 }

@@ -32,11 +32,15 @@ pub enum Source {
     /// Compiled code has stored it.
     InPlace,
     /// This many arguments, least significant first, extended by zeros or by their sign.
-    Limbs { count: u8, signed: bool },
+    Limbs {
+        count: u8,
+        signed: bool,
+    },
 }
 
 pub fn encode(pc: u32, gas: u32, slots: &[Source]) -> Vec<u8> {
-    let mut record = [&pc.to_le_bytes()[..], &gas.to_le_bytes(), &(slots.len() as u16).to_le_bytes()].concat();
+    let mut record =
+        [&pc.to_le_bytes()[..], &gas.to_le_bytes(), &(slots.len() as u16).to_le_bytes()].concat();
     for slot in slots {
         match *slot {
             Source::Limbs { count, signed } => record.push(count | if signed { SIGNED } else { 0 }),

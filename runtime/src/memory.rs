@@ -162,9 +162,9 @@ impl Memory {
         self.ready.0 = INITIAL_MEMORY;
     }
 
-    /// Makes `size` bytes ready, and a few more so that steady growth seldom comes here.
+    /// Makes `size` bytes ready, and an eighth more so that steady growth seldom comes here.
     pub(crate) fn reserve(&mut self, size: usize) {
-        let (old, new) = (self.ready.0, size + 512);
+        let (old, new) = (self.ready.0, size + size / 256 * 32 + 512);
         self.buffer.reserve(new, old);
         // SAFETY: the buffer now holds `new` bytes, and both bounds are whole words.
         unsafe { bytes::zero_words_below(self.buffer.top.0.sub(old), new - old) };

@@ -1,22 +1,34 @@
 //! The switch between Rust and generated code.
 
 use core::arch::{asm, naked_asm};
-use core::mem::offset_of;
+use core::mem::{MaybeUninit, offset_of};
 
 use crate::{Entry, Frame, Status};
 
 #[cfg(target_arch = "riscv64")]
 macro_rules! xlen {
-    (load) => { "ld" };
-    (store) => { "sd" };
-    (rv32 $line:literal) => { "" };
+    (load) => {
+        "ld"
+    };
+    (store) => {
+        "sd"
+    };
+    (rv32 $line:literal) => {
+        ""
+    };
 }
 
 #[cfg(target_arch = "riscv32")]
 macro_rules! xlen {
-    (load) => { "lw" };
-    (store) => { "sw" };
-    (rv32 $line:literal) => { $line };
+    (load) => {
+        "lw"
+    };
+    (store) => {
+        "sw"
+    };
+    (rv32 $line:literal) => {
+        $line
+    };
 }
 
 /// Loads or stores `ra` and the callee-saved registers at the stack pointer.
@@ -24,9 +36,11 @@ macro_rules! saved_registers {
     ($access:ident) => {
         concat!(
             ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n",
-            xlen!($access), " s\\n, 8 * \\n(sp)\n",
+            xlen!($access),
+            " s\\n, 8 * \\n(sp)\n",
             ".endr\n",
-            xlen!($access), " ra, 96(sp)",
+            xlen!($access),
+            " ra, 96(sp)",
         )
     };
 }
@@ -43,7 +57,7 @@ pub fn stack_pointer() -> usize {
 // SAFETY: the two halves together keep the C calling convention. Only generated code runs between
 // them, so the jump out skips no Rust frame.
 #[unsafe(naked)]
-pub unsafe extern "C" fn enter(frame: *mut Frame, entry: Entry, new_stack: usize) -> Status {
+pub unsafe extern "C" fn enter(frame: *mut Frame, entry: Entry, new_stack: usize) -> MaybeUninit<Status> {
     naked_asm!(
         "addi sp, sp, -112",
         saved_registers!(store),

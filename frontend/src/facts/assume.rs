@@ -39,20 +39,37 @@ impl Analysis<'_> {
 
     /// Records what follows in `scope` from `value` being nonzero, or else zero.
     pub(super) fn assume(&mut self, value: Value, is_nonzero: bool, scope: &Range<u32>, depth: usize) {
-        let own = if is_nonzero { self.at(value, scope.start).without(U256::ZERO) } else { Fact::exactly(U256::ZERO) };
+        let own = if is_nonzero {
+            self.at(value, scope.start).without(U256::ZERO)
+        } else {
+            Fact::exactly(U256::ZERO)
+        };
         self.refine(value, own, scope);
-        let Some(Expression(opcode, a, b)) = self.facts.expression(value).filter(|_| depth < MAX_DEPTH) else { return };
+        let Some(Expression(opcode, a, b)) = self.facts.expression(value).filter(|_| depth < MAX_DEPTH)
+        else {
+            return;
+        };
         match (opcode, is_nonzero) {
             (ISZERO, _) => self.assume(a, !is_nonzero, scope, depth + 1),
-            (OR, false) | (AND, true) => [a, b].into_iter().for_each(|side| self.assume(side, is_nonzero, scope, depth + 1)),
+            (OR, false) | (AND, true) => {
+                [a, b].into_iter().for_each(|side| self.assume(side, is_nonzero, scope, depth + 1))
+            }
             (EQ, true) | (SUB | XOR, false) => {
                 self.refine(a, self.at(b, scope.start), scope);
                 self.refine(b, self.at(a, scope.start), scope);
             }
-            (LT | SLT, true) | (GT | SGT, false) => self.order(a, b, is_nonzero, matches!(opcode, SLT | SGT), scope),
-            (LT | SLT, false) | (GT | SGT, true) => self.order(b, a, is_nonzero, matches!(opcode, SLT | SGT), scope),
+            (LT | SLT, true) | (GT | SGT, false) => {
+                self.order(a, b, is_nonzero, matches!(opcode, SLT | SGT), scope)
+            }
+            (LT | SLT, false) | (GT | SGT, true) => {
+                self.order(b, a, is_nonzero, matches!(opcode, SLT | SGT), scope)
+            }
             (SHR, false) if let Some(count) = self.function.as_constant(a) => {
-                self.refine(b, Fact::between(U256::ZERO, low_mask(count.saturating_to::<usize>().min(256))), scope);
+                self.refine(
+                    b,
+                    Fact::between(U256::ZERO, low_mask(count.saturating_to::<usize>().min(256))),
+                    scope,
+                );
             }
             _ => {}
         }
@@ -62,7 +79,8 @@ impl Analysis<'_> {
     fn order(&mut self, lower: Value, upper: Value, is_strict: bool, is_signed: bool, scope: &Range<u32>) {
         let view = |fact: Fact| if is_signed { fact.biased() } else { fact };
         let gap = U256::from(is_strict);
-        let (least, most) = (view(self.at(lower, scope.start)).min(), view(self.at(upper, scope.start)).max());
+        let (least, most) =
+            (view(self.at(lower, scope.start)).min(), view(self.at(upper, scope.start)).max());
         self.refine(lower, view(Fact::between(U256::ZERO, most.saturating_sub(gap))), scope);
         self.refine(upper, view(Fact::between(least.saturating_add(gap), U256::MAX)), scope);
     }

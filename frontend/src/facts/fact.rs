@@ -122,7 +122,11 @@ impl Fact {
     /// The fewest bits from which the word can be extended by its sign.
     pub fn signed_bits(&self) -> usize {
         let magnitude = |word: U256| if word.bit(255) { (!word).bit_len() } else { word.bit_len() };
-        if self.low ^ SIGN <= self.high ^ SIGN { magnitude(self.low).max(magnitude(self.high)) + 1 } else { 256 }
+        if self.low ^ SIGN <= self.high ^ SIGN {
+            magnitude(self.low).max(magnitude(self.high)) + 1
+        } else {
+            256
+        }
     }
 
     fn narrower(self, other: Self) -> Self {
@@ -142,8 +146,10 @@ impl Fact {
     /// What is known of a word of which both facts hold. If there is no such word, either will do.
     pub fn meet(&self, other: &Self) -> Self {
         // Counted from the start of the other range, which then does not wrap.
-        let (low, high, limit) = (self.low.wrapping_sub(other.low), self.high.wrapping_sub(other.low), other.span());
-        let piece = |low: U256, high: U256| Self::between(low.wrapping_add(other.low), high.wrapping_add(other.low));
+        let (low, high, limit) =
+            (self.low.wrapping_sub(other.low), self.high.wrapping_sub(other.low), other.span());
+        let piece =
+            |low: U256, high: U256| Self::between(low.wrapping_add(other.low), high.wrapping_add(other.low));
         let range = match (low <= high, low <= limit) {
             (true, true) => piece(low, high.min(limit)),
             (true, false) => *self,
@@ -158,7 +164,9 @@ impl Fact {
         match *self {
             _ if self.low == self.high => *self,
             Self { low, .. } if low == word => Self { low: low.wrapping_add(U256::ONE), ..*self }.tightened(),
-            Self { high, .. } if high == word => Self { high: high.wrapping_sub(U256::ONE), ..*self }.tightened(),
+            Self { high, .. } if high == word => {
+                Self { high: high.wrapping_sub(U256::ONE), ..*self }.tightened()
+            }
             _ => *self,
         }
     }
@@ -170,7 +178,10 @@ impl Fact {
             Self::signed(step(next.signed_bits()))
         } else {
             let low = if next.min() == self.min() { next.min() } else { U256::ZERO };
-            Self::between(low, if next.max() == self.max() { next.max() } else { low_mask(step(next.unsigned_bits())) })
+            Self::between(
+                low,
+                if next.max() == self.max() { next.max() } else { low_mask(step(next.unsigned_bits())) },
+            )
         };
         range.masked(U256::MAX << next.trailing_zeros())
     }
@@ -184,6 +195,7 @@ impl Fact {
     }
 
     pub fn negated(&self) -> Self {
-        Self::between(self.high.wrapping_neg(), self.low.wrapping_neg()).masked(U256::MAX << self.trailing_zeros())
+        Self::between(self.high.wrapping_neg(), self.low.wrapping_neg())
+            .masked(U256::MAX << self.trailing_zeros())
     }
 }

@@ -128,10 +128,15 @@ impl Analysis<'_> {
             let block = self.facts.order.blocks[index];
             if self.round == MAX_ROUNDS && block != Function::ENTRY {
                 self.facts.is_reached[block] = true;
-                self.function.blocks[block].params.iter().for_each(|&param| self.facts.defined[param] = Some(Fact::ANY));
+                self.function.blocks[block]
+                    .params
+                    .iter()
+                    .for_each(|&param| self.facts.defined[param] = Some(Fact::ANY));
             }
             if self.facts.is_reached[block] {
-                for (position, inst) in (self.facts.order.start[block]..).zip(&self.function.blocks[block].insts) {
+                for (position, inst) in
+                    (self.facts.order.start[block]..).zip(&self.function.blocks[block].insts)
+                {
                     self.instruction(block, position, inst);
                 }
             }
@@ -144,7 +149,8 @@ impl Analysis<'_> {
         let mut result = Fact::ANY;
         match &inst.op {
             &Op::Evm(opcode) | &Op::InBounds(opcode) => {
-                let operands: SmallVec<[Fact; 3]> = inst.args.iter().map(|&arg| self.at(arg, position)).collect();
+                let operands: SmallVec<[Fact; 3]> =
+                    inst.args.iter().map(|&arg| self.at(arg, position)).collect();
                 result = result_of(opcode, &operands);
                 if matches!(opcode, MLOAD | MSTORE | MSTORE8) {
                     self.refine(inst.args[0], in_memory, &after);
@@ -168,14 +174,18 @@ impl Analysis<'_> {
             &Op::Branch([taken, other]) => {
                 let condition = self.at(inst.args[0], position);
                 for (target, is_taken) in [(taken, true), (other, false)] {
-                    let is_possible = if is_taken { !condition.max().is_zero() } else { condition.contains(U256::ZERO) };
+                    let is_possible =
+                        if is_taken { !condition.max().is_zero() } else { condition.contains(U256::ZERO) };
                     self.facts.is_reached[target] |= is_possible;
                     self.assume(inst.args[0], is_taken, &self.scope(target), 0);
                 }
             }
             Op::Switch(switch) => {
                 let value = self.at(inst.args[0], position);
-                switch.cases.iter().for_each(|&(word, target)| self.facts.is_reached[target] |= value.contains(word));
+                switch
+                    .cases
+                    .iter()
+                    .for_each(|&(word, target)| self.facts.is_reached[target] |= value.contains(word));
                 let is_a_case = |word: U256| switch.cases.iter().any(|case| case.0 == word);
                 self.facts.is_reached[switch.default] |= !value.constant().is_some_and(is_a_case);
             }
@@ -227,15 +237,19 @@ impl Analysis<'_> {
     /// A turn of a loop costs at least 9 gas, is checked, and gas starts below 2^63. The bound is a round
     /// one, and so does not creep up with the first value's.
     fn counter_bound(&self, header: Block, param: Value) -> Fact {
-        let starts_small = |(is_back, arg): (bool, Value)| is_back || self.facts.of(self.function, arg).unsigned_bits() < 63;
+        let starts_small =
+            |(is_back, arg): (bool, Value)| is_back || self.facts.of(self.function, arg).unsigned_bits() < 63;
         if self.arguments(header, param).all(starts_small) { Fact::unsigned(64) } else { Fact::ANY }
     }
 
     /// What each jump to `block` passes for `param`, and whether it comes from within the block's loop.
     fn arguments(&self, block: Block, param: Value) -> impl Iterator<Item = (bool, Value)> {
-        let index = self.function.blocks[block].params.iter().position(|&other| other == param).expect("it is one");
+        let index =
+            self.function.blocks[block].params.iter().position(|&other| other == param).expect("it is one");
         let order = &self.facts.order;
-        let argument = move |&from: &Block| (order.dominates(block, from), self.function.blocks[from].terminator().args[index]);
+        let argument = move |&from: &Block| {
+            (order.dominates(block, from), self.function.blocks[from].terminator().args[index])
+        };
         order.predecessors[block].iter().map(argument)
     }
 }

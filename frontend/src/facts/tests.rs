@@ -35,7 +35,9 @@ fn results_are_covered() {
         let words: Vec<U256> = (0..opcode::arity(opcode).0).map(|_| word(&mut rng)).collect();
         let facts: Vec<Fact> = words.iter().map(|&word| fact_of(&mut rng, word)).collect();
         if let Some(result) = evaluate(opcode, &words) {
-            assert_holds(result_of(opcode, &facts), result, &|| format!("{} {facts:x?}", opcode::name(opcode)));
+            assert_holds(result_of(opcode, &facts), result, &|| {
+                format!("{} {facts:x?}", opcode::name(opcode))
+            });
         }
     }
 }

@@ -83,6 +83,7 @@ fn less(a: &Fact, b: &Fact) -> Fact {
 }
 
 fn equal(a: &Fact, b: &Fact) -> Fact {
-    let excludes = |a: &Fact, b: &Fact| a.max() < b.min() || b.constant().is_some_and(|word| !a.contains(word));
+    let excludes =
+        |a: &Fact, b: &Fact| a.max() < b.min() || b.constant().is_some_and(|word| !a.contains(word));
     if excludes(a, b) || excludes(b, a) { Fact::exactly(U256::ZERO) } else { Fact::BOOLEAN }
 }

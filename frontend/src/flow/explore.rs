@@ -73,7 +73,12 @@ impl<'a> Explorer<'a> {
         self.explore(None, 0, Vec::new(), callees).expect("only a function can be open")
     }
 
-    pub fn function(&mut self, callee: Callee, inputs: usize, callees: &mut dyn Callees) -> Result<Graph, Open> {
+    pub fn function(
+        &mut self,
+        callee: Callee,
+        inputs: usize,
+        callees: &mut dyn Callees,
+    ) -> Result<Graph, Open> {
         let mut stack = vec![Slot::Unknown; inputs];
         stack[inputs - 1 - callee.return_depth] = Slot::Return;
         self.explore(Some(callee), callee.pc, stack, callees)
@@ -102,7 +107,14 @@ impl<'a> Explorer<'a> {
         };
         search.node(pc, Context::of(stack));
         while let Some((id, context)) = search.pending.pop_front() {
-            search.visit(id, &context).inspect_err(|e| if std::env::var("X_DEBUG").is_ok() { eprintln!("open {function:x?} {e:?} at {:x} {:x?} steps {} ob {}", search.graph.nodes[id].pc, context.stack, search.steps, search.graph.over_budget) })?; // TUNE
+            search.visit(id, &context).inspect_err(|e| {
+                if std::env::var("X_DEBUG").is_ok() {
+                    eprintln!(
+                        "open {function:x?} {e:?} at {:x} {:x?} steps {} ob {}",
+                        search.graph.nodes[id].pc, context.stack, search.steps, search.graph.over_budget
+                    )
+                }
+            })?; // TUNE
         }
         search.share_targets();
         Ok(search.graph)
@@ -156,7 +168,8 @@ impl Search<'_, '_> {
         self.spend(context.stack.len() + 4);
         *self.known.entry((pc, context, is_doomed)).or_insert_with_key(|(_, context, _)| {
             let end = if is_doomed { End::Doomed } else { End::Exit };
-            let id = self.graph.nodes.push(Node { pc, stack: context.stack.clone(), end_pc: pc, end, weight: 3 });
+            let id =
+                self.graph.nodes.push(Node { pc, stack: context.stack.clone(), end_pc: pc, end, weight: 3 });
             self.parents[id] = self.current;
             self.pending.extend((!is_doomed).then(|| (id, context.clone())));
             id
@@ -181,11 +194,18 @@ impl Search<'_, '_> {
     /// That is a loop that leaves slots behind, or recursion that is being copied.
     fn growing_turns(&mut self, id: NodeId) -> u32 {
         let nodes = &self.graph.nodes;
-        let labels = |node: &Node| -> Vec<Slot> { node.stack.iter().copied().filter(|slot| matches!(slot, Slot::Label(_))).collect() };
-        let ancestors: Vec<NodeId> = std::iter::successors(self.parents[id], |&node| self.parents[node]).take(MAX_LOOP_NODES).collect();
+        let labels = |node: &Node| -> Vec<Slot> {
+            node.stack.iter().copied().filter(|slot| matches!(slot, Slot::Label(_))).collect()
+        };
+        let ancestors: Vec<NodeId> = std::iter::successors(self.parents[id], |&node| self.parents[node])
+            .take(MAX_LOOP_NODES)
+            .collect();
         let (node, steps) = (&nodes[id], ancestors.len());
         let own = labels(node);
-        let earlier = ancestors.iter().map(|&other| &nodes[other]).filter(|other| other.pc == node.pc && other.stack.len() < node.stack.len());
+        let earlier = ancestors
+            .iter()
+            .map(|&other| &nodes[other])
+            .filter(|other| other.pc == node.pc && other.stack.len() < node.stack.len());
         // Calls that merely share their last block look like recursion, so that counts for less.
         let thirds = earlier.map(labels).filter(|other| own.starts_with(other) && own.last() == other.last());
         let turns = thirds.map(|other| if other.len() == own.len() { 3 } else { 1 }).sum::<usize>() / 3;
@@ -196,13 +216,22 @@ impl Search<'_, '_> {
     fn visit(&mut self, id: NodeId, context: &Context) -> Result<(), Open> {
         let (code, pc) = (self.explorer.code, self.graph.nodes[id].pc);
         self.current = Some(id);
-        let calls = context.stack.iter().copied().filter(|slot| matches!(slot, Slot::Label(_) | Slot::Guess(_))).collect();
+        let calls = context
+            .stack
+            .iter()
+            .copied()
+            .filter(|slot| matches!(slot, Slot::Label(_) | Slot::Guess(_)))
+            .collect();
         let kind = (pc, Context { stack: calls, ..context.clone() });
         let (heights, weight) = self.heights.get(&kind).copied().unwrap_or_default();
         let copies = *self.copies.entry(pc).and_modify(|copies| *copies += 1).or_insert(1);
-        let grows_in_loop = copies > MAX_GROWING_TURNS && context.counter.is_none() && self.growing_turns(id) >= MAX_GROWING_TURNS;
+        let grows_in_loop = copies > MAX_GROWING_TURNS
+            && context.counter.is_none()
+            && self.growing_turns(id) >= MAX_GROWING_TURNS;
         if grows_in_loop || (heights >= MAX_HEIGHTS && weight > MAX_HEIGHTS_WEIGHT) || self.is_over_budget() {
-            if std::env::var("X_DEBUG").is_ok() && !self.graph.over_budget { eprintln!("OB {:x?} pc {pc:x} copies {} {:x?}", self.function, self.copies[&pc], context) } // TUNE
+            if std::env::var("X_DEBUG").is_ok() && !self.graph.over_budget {
+                eprintln!("OB {:x?} pc {pc:x} copies {} {:x?}", self.function, self.copies[&pc], context)
+            } // TUNE
             self.graph.over_budget = true;
             return self.require_root(Open::Other);
         }
@@ -220,8 +249,10 @@ impl Search<'_, '_> {
             Stop::Jump(target) => End::Jump(self.jump(id, &mut walk, target, false)?),
             Stop::Branch(target, condition) => {
                 let is_taken = condition.truth();
-                let taken = (is_taken != Some(false)).then(|| self.jump(id, &mut walk, target, true)).transpose()?;
-                let fall = (is_taken != Some(true)).then(|| self.side(walk.last.next, walk.context_at(code, walk.last.next, Some(false))));
+                let taken =
+                    (is_taken != Some(false)).then(|| self.jump(id, &mut walk, target, true)).transpose()?;
+                let fall = (is_taken != Some(true))
+                    .then(|| self.side(walk.last.next, walk.context_at(code, walk.last.next, Some(false))));
                 End::Branch { taken, fall }
             }
             Stop::Finish => End::Finish,
@@ -243,9 +274,13 @@ impl Search<'_, '_> {
         let code = self.explorer.code;
         if let Some(number) = target.constant() {
             return match code.destination(number) {
-                None if number == U256::from(RETURN_SENTINEL) => self.require_root(Open::Other).map(|()| Target::Invalid),
+                None if number == U256::from(RETURN_SENTINEL) => {
+                    self.require_root(Open::Other).map(|()| Target::Invalid)
+                }
                 None => Ok(Target::Invalid),
-                Some(pc) if is_branch => Ok(Target::Node(self.side(pc, walk.context_at(code, pc, Some(true))))),
+                Some(pc) if is_branch => {
+                    Ok(Target::Node(self.side(pc, walk.context_at(code, pc, Some(true)))))
+                }
                 Some(pc) => self.call_or_go(pc, walk.context_at(code, pc, None), &mut walk.weight),
             };
         }
@@ -271,7 +306,8 @@ impl Search<'_, '_> {
     }
 
     fn leave(&mut self, outputs: &[Slot]) -> Result<Target, Open> {
-        let is_plain = outputs.len() <= MAX_SIGNATURE_SLOTS && outputs.iter().all(|&slot| slot == Slot::Unknown);
+        let is_plain =
+            outputs.len() <= MAX_SIGNATURE_SLOTS && outputs.iter().all(|&slot| slot == Slot::Unknown);
         let is_consistent = *self.graph.outputs.get_or_insert(outputs.len()) == outputs.len();
         if is_plain && is_consistent { Ok(Target::Return) } else { Err(Open::Other) }
     }
@@ -299,7 +335,9 @@ impl Search<'_, '_> {
     /// stack, or the next if that is an argument which only looks like one.
     fn find_callee(&mut self, pc: Pc, stack: &[Slot]) -> Option<(Callee, Signature)> {
         let near_top = stack.iter().rev().take(MAX_SIGNATURE_SLOTS).enumerate();
-        for (return_depth, &slot) in near_top.filter(|(_, slot)| matches!(slot, Slot::Label(_) | Slot::Return)).take(2) {
+        for (return_depth, &slot) in
+            near_top.filter(|(_, slot)| matches!(slot, Slot::Label(_) | Slot::Return)).take(2)
+        {
             let callee = Callee { pc, return_depth };
             let is_tail = slot == Slot::Return;
             if is_tail && (!self.callees.calls_in_tail_position() || self.function == Some(callee)) {
@@ -311,8 +349,10 @@ impl Search<'_, '_> {
             };
             let base = stack.len().checked_sub(signature.inputs)?;
             // A label below the return address would come back as a plain number.
-            let keeps_labels = stack[base..stack.len() - 1 - return_depth].iter().all(|&slot| slot == Slot::Unknown);
-            return (keeps_labels && base + signature.outputs.unwrap_or(0) <= STACK_LIMIT).then_some((callee, signature));
+            let keeps_labels =
+                stack[base..stack.len() - 1 - return_depth].iter().all(|&slot| slot == Slot::Unknown);
+            return (keeps_labels && base + signature.outputs.unwrap_or(0) <= STACK_LIMIT)
+                .then_some((callee, signature));
         }
         None
     }
@@ -326,7 +366,9 @@ impl Search<'_, '_> {
             }
             let mut key = (0, context, false);
             let node = &mut self.graph.nodes[id];
-            let (End::Jump(Target::Computed(targets)) | End::Branch { taken: Some(Target::Computed(targets)), .. }) = &mut node.end else {
+            let (End::Jump(Target::Computed(targets))
+            | End::Branch { taken: Some(Target::Computed(targets)), .. }) = &mut node.end
+            else {
                 unreachable!("the node was listed for its computed jump")
             };
             let before = targets.len();

@@ -48,10 +48,17 @@ impl Hints {
 
         let is_label = |instruction: &&Instruction| label_opcodes[usize::from(instruction.opcode)];
         let named: BTreeSet<Pc> = instructions.iter().filter(is_label).filter_map(pushed).collect();
-        let unreached = instructions.windows(2).filter(|pair| !pair[0].falls_through()).map(|pair| pair[1].pc);
+        let unreached =
+            instructions.windows(2).filter(|pair| !pair[0].falls_through()).map(|pair| pair[1].pc);
         let orphans = unreached.filter(|&pc| code.is_jumpdest(pc) && !named.contains(&pc)).collect();
-        let unnamed = instructions.iter().map(|instruction| instruction.pc).filter(|&pc| code.is_jumpdest(pc) && !named.contains(&pc)).collect();
-        let is_computed = |pair: &&[Instruction]| is_jump(&pair[1]) && pair[0].action == Action::Operate && pair[0].arity().1 == 1;
+        let unnamed = instructions
+            .iter()
+            .map(|instruction| instruction.pc)
+            .filter(|&pc| code.is_jumpdest(pc) && !named.contains(&pc))
+            .collect();
+        let is_computed = |pair: &&[Instruction]| {
+            is_jump(&pair[1]) && pair[0].action == Action::Operate && pair[0].arity().1 == 1
+        };
         let computed_jumps = instructions.windows(2).filter(is_computed).map(|pair| pair[1].pc).collect();
         Self { instructions, label_opcodes, orphans, unnamed, computed_jumps, escaped: BTreeSet::new() }
     }
@@ -63,8 +70,12 @@ impl Hints {
     /// The orphans that are likely to be the targets of the jump at `pc`. Where there are several computed
     /// jumps, each is given those that follow it, since the others' would be copied for the wrong stack.
     fn orphans_of(&self, pc: Pc) -> impl Iterator<Item = Pc> {
-        let owner = move |orphan: Pc| self.computed_jumps.get(self.computed_jumps.partition_point(|&jump| jump < orphan).max(1) - 1);
-        self.orphans.iter().copied().filter(move |&orphan| self.orphans.len() <= FEW_ORPHANS || owner(orphan).is_none_or(|&jump| jump == pc))
+        let owner = move |orphan: Pc| {
+            self.computed_jumps.get(self.computed_jumps.partition_point(|&jump| jump < orphan).max(1) - 1)
+        };
+        self.orphans.iter().copied().filter(move |&orphan| {
+            self.orphans.len() <= FEW_ORPHANS || owner(orphan).is_none_or(|&jump| jump == pc)
+        })
     }
 
     /// The likely targets of the computed jump at `pc`.

@@ -63,7 +63,10 @@ pub enum Target {
     Invalid,
     Return,
     /// `then` is `None` if the callee never returns. A tail call's is [`Target::Return`].
-    Call { callee: Callee, then: Option<Box<Target>> },
+    Call {
+        callee: Callee,
+        then: Option<Box<Target>>,
+    },
     /// One of these, or else an exit.
     Computed(Vec<(Pc, NodeId)>),
 }
@@ -75,7 +78,10 @@ pub enum End {
     Fall(NodeId),
     Jump(Target),
     /// A side is `None` if it is never taken.
-    Branch { taken: Option<Target>, fall: Option<NodeId> },
+    Branch {
+        taken: Option<Target>,
+        fall: Option<NodeId>,
+    },
     /// It ends the frame.
     Finish,
     Halt(Status),

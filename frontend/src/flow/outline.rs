@@ -51,7 +51,19 @@ pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
         }
         explorer.reset_steps();
         match build(&mut explorer, &mut chosen) {
-            Ok(plan) => { if std::env::var("X_DEBUG").is_ok() { eprintln!("plan retry {retry} root {} nodes {} ob {} fns {} {}", plan.root.weight(), plan.root.nodes.len(), plan.root.over_budget, plan.functions.len(), plan.functions.values().map(|f| f.1.weight()).sum::<u64>()) } return plan }, // TUNE
+            Ok(plan) => {
+                if std::env::var("X_DEBUG").is_ok() {
+                    eprintln!(
+                        "plan retry {retry} root {} nodes {} ob {} fns {} {}",
+                        plan.root.weight(),
+                        plan.root.nodes.len(),
+                        plan.root.over_budget,
+                        plan.functions.len(),
+                        plan.functions.values().map(|f| f.1.weight()).sum::<u64>()
+                    )
+                }
+                return plan;
+            } // TUNE
             Err(open) => chosen.0.remove(&open),
         };
     }
@@ -112,7 +124,9 @@ impl CallOrder {
         let mut copied: BTreeMap<Callee, u64> = BTreeMap::new();
         let weigh = |summary: &Summary, copied: &BTreeMap<Callee, u64>| {
             let callees = summary.calls.iter().filter_map(|site| copied.get(&site.callee));
-            callees.fold(summary.weight, |total, weight| total.saturating_add(weight.saturating_sub(CALL_WEIGHT / 2)))
+            callees.fold(summary.weight, |total, weight| {
+                total.saturating_add(weight.saturating_sub(CALL_WEIGHT / 2))
+            })
         };
         let (mut outlined, mut total) = (Vec::new(), 0u64);
         for &(callee, is_recursive) in &self.functions {
@@ -132,8 +146,12 @@ fn choose(survey: &Survey, growth_percent: u64) -> Chosen {
     let order = CallOrder::new(survey);
     let (mut outlined, smallest) = order.outline_above(survey, CALL_WEIGHT);
     // Small contracts may grow by more, since that costs little.
-    let allowed = smallest + (smallest + std::env::var("X_SLACK").map_or(4000, |v| v.parse().unwrap())) /* TUNE */ * growth_percent / 100;
-    if std::env::var("X_DEBUG").is_ok() { eprintln!("smallest {smallest} root {} fns {}", survey.root.weight, outlined.len()) } // TUNE
+    let allowed = smallest
+        + (smallest + std::env::var("X_SLACK").map_or(4000, |v| v.parse().unwrap())) /* TUNE */ * growth_percent
+            / 100;
+    if std::env::var("X_DEBUG").is_ok() {
+        eprintln!("smallest {smallest} root {} fns {}", survey.root.weight, outlined.len())
+    } // TUNE
     for threshold in std::iter::successors(Some(CALL_WEIGHT), |last| Some(last * 3 / 2)).take(14) {
         let (fewer, weight) = order.outline_above(survey, threshold);
         if weight <= allowed {

@@ -77,7 +77,8 @@ impl Callees for Survey {
             self.met_recursion = true;
             return self.assumed.get(&callee).copied().unwrap_or(Ok(Signature { inputs, outputs: None }));
         }
-        let signature = if self.active.len() < MAX_NESTING { self.explore(explorer, callee) } else { Err(Open::Other) };
+        let signature =
+            if self.active.len() < MAX_NESTING { self.explore(explorer, callee) } else { Err(Open::Other) };
         self.signatures.insert(callee, signature);
         signature
     }

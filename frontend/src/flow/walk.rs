@@ -38,7 +38,11 @@ impl Known {
 
     /// Whether it is nonzero, if that is known.
     pub fn truth(self) -> Option<bool> {
-        if let Self::Slot(Slot::Flag(truth)) = self { Some(truth) } else { self.constant().map(|word| !word.is_zero()) }
+        if let Self::Slot(Slot::Flag(truth)) = self {
+            Some(truth)
+        } else {
+            self.constant().map(|word| !word.is_zero())
+        }
     }
 
     fn slot(self) -> Slot {
@@ -138,7 +142,13 @@ impl Walk {
 
     pub fn context(&self) -> Context {
         let stack = self.stack.iter().map(|known| known.slot()).collect();
-        Context { stack, memory: self.memory.clone(), counter: self.counter.filter(|_| self.used_counter || (self.steps <= 2 && self.last.opcode == JUMP)) }
+        Context {
+            stack,
+            memory: self.memory.clone(),
+            counter: self
+                .counter
+                .filter(|_| self.used_counter || (self.steps <= 2 && self.last.opcode == JUMP)),
+        }
     }
 
     /// The context in which the node at `pc` starts. `is_taken` tells the side, if this one ends in a branch.
@@ -224,7 +234,8 @@ impl Walk {
         let constants: Option<SmallVec<[U256; 7]>> = operands.iter().map(|known| known.constant()).collect();
         let Some(constants) = constants else { return UNKNOWN };
         if opcode == MLOAD {
-            if let Some(counter) = self.counter.filter(|counter| U256::from(counter.address) == constants[0]) {
+            if let Some(counter) = self.counter.filter(|counter| U256::from(counter.address) == constants[0])
+            {
                 self.used_counter = true;
                 return Known::Number(U256::from(counter.count));
             }
@@ -249,7 +260,9 @@ impl Walk {
             Some(old) if old.address == address && old.count.abs_diff(count) == 32 => Some(old.turns + 1),
             _ => (count.is_multiple_of(32) && starts_counting(code, self.last.next, address)).then_some(0),
         };
-        if let Some((count, turns @ ..MAX_COUNTER_TURNS)) = small(value).and_then(|count| Some((count, moved(count)?))) {
+        if let Some((count, turns @ ..MAX_COUNTER_TURNS)) =
+            small(value).and_then(|count| Some((count, moved(count)?)))
+        {
             (self.counter, self.used_counter) = (Some(Counter { address, count, turns }), true);
         } else {
             self.counter = old.filter(|old| old.address.abs_diff(address) >= 32);
@@ -270,7 +283,8 @@ impl Walk {
 
 /// Whether the code at `pc` does nothing but branch on the top of the stack.
 fn branches_on_top(code: &Code<'_>, pc: Pc) -> bool {
-    let opcodes: SmallVec<[u8; 6]> = code.instructions_from(pc).take(6).map(|instruction| instruction.opcode).collect();
+    let opcodes: SmallVec<[u8; 6]> =
+        code.instructions_from(pc).take(6).map(|instruction| instruction.opcode).collect();
     let first = opcodes.iter().position(|opcode| ![JUMPDEST, DUP1, ISZERO].contains(opcode));
     first.is_some_and(|first| matches!(opcodes[first..], [PUSH1..=PUSH32, JUMPI, ..]))
 }
@@ -278,6 +292,7 @@ fn branches_on_top(code: &Code<'_>, pc: Pc) -> bool {
 /// Whether a loop may start at `pc` by loading the word at `address`.
 fn starts_counting(code: &Code<'_>, pc: Pc, address: u32) -> bool {
     let start: SmallVec<[Instruction; 4]> = code.instructions_from(pc).take(4).collect();
-    let loads = |pair: &[Instruction]| pair[0].action == Action::Push(U256::from(address)) && pair[1].opcode == MLOAD;
+    let loads =
+        |pair: &[Instruction]| pair[0].action == Action::Push(U256::from(address)) && pair[1].opcode == MLOAD;
     code.is_jumpdest(pc) && start.windows(2).any(loads)
 }

@@ -15,8 +15,10 @@ impl Display for Dot<'_> {
             writeln!(out, "  subgraph cluster_{id} {{\n    label=\"{id} at {:#06x}\";", function.pc)?;
             for block in Order::new(function).blocks {
                 let data = &function.blocks[block];
-                let lines: String = data.insts.iter().map(|inst| instruction(function, inst) + "\\l").collect();
-                let may_exit = data.insts.iter().any(|inst| matches!(inst.op, Op::Exit { .. } | Op::Guard(_)));
+                let lines: String =
+                    data.insts.iter().map(|inst| instruction(function, inst) + "\\l").collect();
+                let may_exit =
+                    data.insts.iter().any(|inst| matches!(inst.op, Op::Exit { .. } | Op::Guard(_)));
                 let style = if may_exit { ", style=filled" } else { "" };
                 writeln!(out, "    {id}_{block} [label=\"{block} at {:#06x}\\l{lines}\"{style}];", data.pc)?;
                 for next in data.terminator().op.successors() {

@@ -80,7 +80,10 @@ pub enum Op {
     /// Unless the condition holds, exits to the instruction's pc. The arguments are the stack, bottom first.
     Guard(Condition),
     /// `base` is added to the frame's stack base during the call.
-    Call { function: FunctionId, base: usize },
+    Call {
+        function: FunctionId,
+        base: usize,
+    },
     /// Reports the state before this opcode. The arguments are the stack.
     Trace(u8),
     /// In a checking build, two values that a pass took to be the same.
@@ -95,7 +98,9 @@ pub enum Op {
     Halt(Status),
     /// To the interpreter, at the instruction's pc, with the arguments as its stack. In a function that may
     /// return, the interpreter runs only that far, unless the exit is `last`.
-    Exit { last: bool },
+    Exit {
+        last: bool,
+    },
     /// After a call that never returns.
     Unreachable,
 }

@@ -6,7 +6,8 @@ use super::{Condition, Function, Inst, Op, Order, Program, Value};
 use crate::opcode;
 
 fn list(function: &Function, values: &[Value]) -> String {
-    let show = |&value: &Value| function.as_constant(value).map_or(value.to_string(), |word| format!("{word:#x}"));
+    let show =
+        |&value: &Value| function.as_constant(value).map_or(value.to_string(), |word| format!("{word:#x}"));
     values.iter().map(show).collect::<Vec<_>>().join(", ")
 }
 
@@ -34,7 +35,8 @@ fn operation(function: &Function, inst: &Inst) -> String {
         Op::Jump(block) => format!("jump {block}({args})"),
         Op::Branch([taken, other]) => format!("branch {args}, {taken}, {other}"),
         Op::Switch(switch) => {
-            let cases: String = switch.cases.iter().map(|(word, block)| format!("{word:#x}: {block}, ")).collect();
+            let cases: String =
+                switch.cases.iter().map(|(word, block)| format!("{word:#x}: {block}, ")).collect();
             format!("switch {args} [{cases}else {}]", switch.default)
         }
         Op::Return => format!("leave {args}"),
@@ -55,7 +57,11 @@ impl Display for Function {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         for block in Order::new(self).blocks {
             let data = &self.blocks[block];
-            let params = if data.params.is_empty() { String::new() } else { format!("({})", list(self, &data.params)) };
+            let params = if data.params.is_empty() {
+                String::new()
+            } else {
+                format!("({})", list(self, &data.params))
+            };
             writeln!(out, "{:<63} ; {:#06x}", format!("{block}{params}:"), data.pc)?;
             for inst in &data.insts {
                 writeln!(out, "    {:<59} ; {:#06x}", instruction(self, inst), inst.pc)?;

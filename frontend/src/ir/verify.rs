@@ -23,16 +23,22 @@ pub fn verify(function: &Function, pass: &'static str) -> Result<(), BrokenIr> {
     // The positions at which each value may be used.
     let mut scopes: SecondaryMap<Value, Range<u32>> = SecondaryMap::new();
     for &block in &order.blocks {
-        let require = |holds: bool, problem| holds.then_some(()).ok_or(BrokenIr { pass, pc: function.pc, block, problem });
+        let require = |holds: bool, problem| {
+            holds.then_some(()).ok_or(BrokenIr { pass, pc: function.pc, block, problem })
+        };
         let data = &function.blocks[block];
         let is_entry = block == Function::ENTRY;
         require(is_entry == order.predecessors[block].is_empty(), "something jumps to the entry")?;
         data.params.iter().for_each(|&param| scopes[param] = order.start[block]..order.end[block]);
         for (index, inst) in data.insts.iter().enumerate() {
             let position = order.start[block] + index as u32;
-            let is_defined = |&arg: &Value| function.as_constant(arg).is_some() || scopes[arg].contains(&position);
+            let is_defined =
+                |&arg: &Value| function.as_constant(arg).is_some() || scopes[arg].contains(&position);
             require(inst.args.iter().all(is_defined), "a use is not dominated by its definition")?;
-            require(inst.op.is_terminator() == (index + 1 == data.insts.len()), "a terminator is out of place")?;
+            require(
+                inst.op.is_terminator() == (index + 1 == data.insts.len()),
+                "a terminator is out of place",
+            )?;
             require(has_right_arity(function, inst), "an instruction has too many or too few values")?;
             for &result in &inst.results {
                 require(scopes[result].is_empty(), "a value is defined twice")?;
@@ -40,7 +46,9 @@ pub fn verify(function: &Function, pass: &'static str) -> Result<(), BrokenIr> {
             }
         }
         if let op @ (Op::Branch(_) | Op::Switch(_)) = &data.terminator().op {
-            let is_own = |&next: &Block| order.predecessors[next].len() == 1 && function.blocks[next].params.is_empty();
+            let is_own = |&next: &Block| {
+                order.predecessors[next].len() == 1 && function.blocks[next].params.is_empty()
+            };
             require(op.successors().iter().all(is_own), "a branch's target is shared or has parameters")?;
         }
     }

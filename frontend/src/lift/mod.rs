@@ -26,8 +26,10 @@ const USUAL_HEIGHT: u64 = 64;
 
 pub fn lift(code: &Code<'_>, plan: &Plan, settings: &Settings) -> Program {
     let calls = Calls::new(plan);
-    let ids = calls.order.iter().enumerate().map(|(index, &callee)| (callee, FunctionId::new(index + 1))).collect();
-    let graphs = || std::iter::once(&plan.root).chain(calls.order.iter().map(|callee| &plan.functions[callee].1));
+    let ids =
+        calls.order.iter().enumerate().map(|(index, &callee)| (callee, FunctionId::new(index + 1))).collect();
+    let graphs =
+        || std::iter::once(&plan.root).chain(calls.order.iter().map(|callee| &plan.functions[callee].1));
     let cost = |graph: &Graph| graph.nodes.values().map(|node| node_cost(node, settings)).sum::<u64>();
     let total: u64 = graphs().map(cost).sum();
 
@@ -95,7 +97,10 @@ impl Lifter<'_> {
         let mut is_lifted = vec![false; graph.nodes.len()];
         for (id, node) in &graph.nodes {
             self.start(block_of(id), node);
-            budget = budget.checked_sub(node_cost(node, settings)).inspect(|_| is_lifted[id.index()] = true).unwrap_or(0);
+            budget = budget
+                .checked_sub(node_cost(node, settings))
+                .inspect(|_| is_lifted[id.index()] = true)
+                .unwrap_or(0);
             if is_lifted[id.index()] { self.node(node) } else { self.exit(node.pc, false) }
         }
         self.function
@@ -200,7 +205,9 @@ impl Lifter<'_> {
             Action::Push(word) => self.stack.push(self.function.constant(word)),
             Action::Shuffle(shuffle) => shuffle.apply(&mut self.stack),
             Action::Operate if opcode == JUMPDEST => {}
-            Action::Operate if let Some(word) = self.fold(opcode, &args) => self.stack.push(self.function.constant(word)),
+            Action::Operate if let Some(word) = self.fold(opcode, &args) => {
+                self.stack.push(self.function.constant(word))
+            }
             Action::Operate => {
                 let row = opcode::row(opcode);
                 for &(offset, len) in row.ranges {
@@ -240,7 +247,8 @@ impl Lifter<'_> {
             self.consume(jump);
             return self.follow(jump.pc, target);
         };
-        let cases: Vec<_> = targets.iter().map(|&(pc, _)| (U256::from(pc), self.function.add_block(pc))).collect();
+        let cases: Vec<_> =
+            targets.iter().map(|&(pc, _)| (U256::from(pc), self.function.add_block(pc))).collect();
         let default = self.function.add_block(jump.pc);
         let switch = Op::Switch(Box::new(Switch { cases: cases.clone(), default }));
         self.emit(jump.pc, switch, &[self.stack[self.stack.len() - 1]], 0);
@@ -269,10 +277,15 @@ impl Lifter<'_> {
         }
         let mut args = self.stack.split_off(base);
         let return_address = args.remove(signature.inputs - 1 - callee.return_depth);
-        let op = Op::Call { function: ids[&callee], base: if calls.needs[&callee].counts_base { base } else { 0 } };
+        let op = Op::Call {
+            function: ids[&callee],
+            base: if calls.needs[&callee].counts_base { base } else { 0 },
+        };
         self.emit(pc, op, &args, signature.outputs.unwrap_or(0));
         let Some(then) = then else { return self.emit(pc, Op::Unreachable, &[], 0) };
-        if let Some(pc) = self.function.as_constant(return_address).and_then(|word| self.shared.code.destination(word)) {
+        if let Some(pc) =
+            self.function.as_constant(return_address).and_then(|word| self.shared.code.destination(word))
+        {
             self.offer_guard(pc);
         }
         self.follow(pc, then);

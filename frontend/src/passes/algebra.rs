@@ -31,7 +31,10 @@ impl Algebra<'_> {
 
     /// The operands of `value`, if it is the result of `opcode`.
     fn operands(&self, opcode: u8, value: Value) -> Option<(Value, Value)> {
-        self.facts.expression(value).filter(|expression| expression.0 == opcode).map(|Expression(_, a, b)| (a, b))
+        self.facts
+            .expression(value)
+            .filter(|expression| expression.0 == opcode)
+            .map(|Expression(_, a, b)| (a, b))
     }
 
     /// The other operand of a commutative `opcode` that gives `value` from `known`.
@@ -68,7 +71,10 @@ impl Algebra<'_> {
             EQ if is_zero(b) => Rewrite::Unary(ISZERO, a),
             EQ if right == Some(U256::ONE) && self.fact(a).is_boolean() => Rewrite::Same(a),
             AND if right.is_some_and(|mask| (self.fact(a).bits() & !mask).is_zero()) => Rewrite::Same(a),
-            SIGNEXTEND if self.fact(b).signed_bits() <= 8 * self.fact(a).min().saturating_to::<usize>().min(31) + 8 => {
+            SIGNEXTEND
+                if self.fact(b).signed_bits()
+                    <= 8 * self.fact(a).min().saturating_to::<usize>().min(31) + 8 =>
+            {
                 Rewrite::Same(b)
             }
             MUL if let Some(power) = power => self.with_constant(SHL, a, power),
@@ -93,12 +99,15 @@ impl Algebra<'_> {
         {
             return Some(self.with_constant(ADD, base, offset.wrapping_add(addend)));
         }
-        let undoes = |difference: Value, term: Value| self.operands(SUB, difference).filter(|&(_, taken)| taken == term);
+        let undoes = |difference: Value, term: Value| {
+            self.operands(SUB, difference).filter(|&(_, taken)| taken == term)
+        };
         undoes(a, b).or_else(|| undoes(b, a)).map(|(whole, _)| Rewrite::Same(whole))
     }
 
     fn difference(&mut self, a: Value, b: Value) -> Option<Rewrite> {
-        let [(left, left_offset), (right, right_offset)] = [a, b].map(|value| self.facts.split(self.function, value));
+        let [(left, left_offset), (right, right_offset)] =
+            [a, b].map(|value| self.facts.split(self.function, value));
         if left == right {
             return Some(Rewrite::Constant(left_offset.wrapping_sub(right_offset)));
         }
@@ -118,19 +127,27 @@ impl Algebra<'_> {
     }
 
     fn equality(&self, a: Value, b: Value) -> Option<Rewrite> {
-        let [(left, left_offset), (right, right_offset)] = [a, b].map(|value| self.facts.split(self.function, value));
+        let [(left, left_offset), (right, right_offset)] =
+            [a, b].map(|value| self.facts.split(self.function, value));
         if left == right {
             return Some(Rewrite::Constant(U256::from(left_offset == right_offset)));
         }
         // `a` is `(divisor * b) / divisor`.
         let (product, divisor) = self.operands(DIV, a)?;
-        (self.other_operand(MUL, product, divisor)? == b).then_some(Rewrite::Binary(Op::ProductFits(true), divisor, b))
+        (self.other_operand(MUL, product, divisor)? == b).then_some(Rewrite::Binary(
+            Op::ProductFits(true),
+            divisor,
+            b,
+        ))
     }
 
     fn less(&self, a: Value, b: Value) -> Option<Rewrite> {
-        let [(left, left_offset), (right, right_offset)] = [a, b].map(|value| self.facts.split(self.function, value));
+        let [(left, left_offset), (right, right_offset)] =
+            [a, b].map(|value| self.facts.split(self.function, value));
         let cannot_wrap = |value: Value, addend: U256| self.fact(value).max().checked_add(addend).is_some();
-        if a == b || self.other_operand(ADD, a, b).is_some_and(|addend| cannot_wrap(b, self.fact(addend).max())) {
+        if a == b
+            || self.other_operand(ADD, a, b).is_some_and(|addend| cannot_wrap(b, self.fact(addend).max()))
+        {
             return Some(Rewrite::Constant(U256::ZERO));
         }
         if left == right && cannot_wrap(left?, left_offset.max(right_offset)) {

@@ -38,7 +38,11 @@ impl Size {
 pub fn run(function: &mut Function, facts: &Facts, context: &Context<'_>) -> Vec<u64> {
     let order = &facts.order;
     let known = function.entry_facts.as_ref().filter(|_| !function.is_recursive);
-    let at_entry = Size { least: known.map_or(0, |entry| entry.least_memory), is_exact: context.is_root, ends: Vec::new() };
+    let at_entry = Size {
+        least: known.map_or(0, |entry| entry.least_memory),
+        is_exact: context.is_root,
+        ends: Vec::new(),
+    };
     let (mut at_end, mut at_calls) = (SecondaryMap::<Block, Size>::new(), Vec::new());
     for &block in &order.blocks {
         let mut size = match order.dominator[block] {
@@ -51,7 +55,8 @@ pub fn run(function: &mut Function, facts: &Facts, context: &Context<'_>) -> Vec
             }
         };
         let mut out = Output::default();
-        for (position, inst) in (order.start[block]..).zip(std::mem::take(&mut function.blocks[block].insts)) {
+        for (position, inst) in (order.start[block]..).zip(std::mem::take(&mut function.blocks[block].insts))
+        {
             if let Op::Call { .. } = inst.op {
                 at_calls.push(size.least);
                 size.is_exact = false;
@@ -135,7 +140,8 @@ impl Access {
     /// Grows `size` over the range, and returns whether that leaves nothing to test at run time.
     fn is_in_bounds(&self, size: &mut Size, out: &mut Output, inst: &Inst) -> bool {
         // An offset below another is only in bounds if it has not wrapped to get there.
-        let is_covered = self.greatest_end < u64::MAX && self.end.is_some_and(|(base, end)| size.reaches(base, end));
+        let is_covered =
+            self.greatest_end < u64::MAX && self.end.is_some_and(|(base, end)| size.reaches(base, end));
         if self.greatest_end <= size.least || is_covered {
             return true;
         }

@@ -36,7 +36,8 @@ impl Span {
     fn may_overlap(&self, other: &Self) -> bool {
         let is_before = |a: &Self, b: &Self| {
             let distance = b.start.1.wrapping_sub(a.start.1);
-            a.ceiling <= b.floor || (a.start.0 == b.start.0 && !distance.bit(255) && distance >= U256::from(a.len))
+            a.ceiling <= b.floor
+                || (a.start.0 == b.start.0 && !distance.bit(255) && distance >= U256::from(a.len))
         };
         !(is_before(self, other) || is_before(other, self))
     }
@@ -121,10 +122,12 @@ impl Known {
 
 pub fn run(function: &mut Function, context: &Context<'_>) {
     let facts = Facts::new(function);
-    let mut pass = Forwarder { function, facts: &facts, aliases: Aliases::default(), writes: SecondaryMap::new() };
+    let mut pass =
+        Forwarder { function, facts: &facts, aliases: Aliases::default(), writes: SecondaryMap::new() };
     for &block in &facts.order.blocks {
         let insts = (facts.order.start[block]..).zip(&pass.function.blocks[block].insts);
-        pass.writes[block] = insts.flat_map(|(position, inst)| pass.writes_of(inst, position)).flatten().collect();
+        pass.writes[block] =
+            insts.flat_map(|(position, inst)| pass.writes_of(inst, position)).flatten().collect();
     }
     let mut at_end: SecondaryMap<Block, Known> = SecondaryMap::new();
     for &block in &facts.order.blocks {
@@ -134,14 +137,18 @@ pub fn run(function: &mut Function, context: &Context<'_>) {
             known.insert(Place::ReturnSize, pass.function.constant(U256::ZERO));
         }
         let mut kept = Vec::new();
-        for (position, mut inst) in (facts.order.start[block]..).zip(std::mem::take(&mut pass.function.blocks[block].insts)) {
+        for (position, mut inst) in
+            (facts.order.start[block]..).zip(std::mem::take(&mut pass.function.blocks[block].insts))
+        {
             pass.aliases.apply(&mut inst.args);
             match pass.instruction(&inst, position, &mut known) {
                 None => kept.push(inst),
                 Some(_) if inst.results.is_empty() => kept.extend(context.checked.then_some(inst)),
                 Some(same) => {
                     pass.aliases.set(inst.results[0], same);
-                    kept.extend(context.checked.then(|| super::assert_same(inst, same)).into_iter().flatten());
+                    kept.extend(
+                        context.checked.then(|| super::assert_same(inst, same)).into_iter().flatten(),
+                    );
                 }
             }
         }
@@ -170,7 +177,12 @@ impl Forwarder<'_> {
         let start = self.sum(offset);
         let fact = self.facts.at(self.function, offset, position + 1);
         let (low, high) = if start.0.is_none() { (start.1, start.1) } else { (fact.min(), fact.max()) };
-        Span { start, len, floor: low.saturating_to(), ceiling: high.saturating_to::<u64>().saturating_add(len) }
+        Span {
+            start,
+            len,
+            floor: low.saturating_to(),
+            ceiling: high.saturating_to::<u64>().saturating_add(len),
+        }
     }
 
     fn writes_of(&self, inst: &Inst, position: u32) -> [Option<Write>; 2] {

@@ -31,7 +31,8 @@ pub fn run(function: &mut Function) {
     let order = Order::new(function);
     let mut at_end: SecondaryMap<Block, Debt> = SecondaryMap::new();
     for &block in &order.blocks {
-        let forward = || order.predecessors[block].iter().copied().filter(|&from| !order.is_back_edge(from, block));
+        let forward =
+            || order.predecessors[block].iter().copied().filter(|&from| !order.is_back_edge(from, block));
         let least = forward().map(|from| at_end[from].gas).min().filter(|_| !order.is_loop_header(block));
         let unchecked_weight = forward().map(|from| at_end[from].unchecked_weight).max().unwrap_or(0);
         let mut debt = Debt { gas: least.unwrap_or(0), unchecked_weight };
@@ -52,14 +53,18 @@ pub fn run(function: &mut Function) {
                 _ => debt.unchecked_weight > MAX_UNCHECKED_WEIGHT,
             };
             if must_check {
-                insts.push(Inst { gas: std::mem::take(&mut debt).gas, ..Inst::new(inst.pc, Op::CheckGas, &[]) });
+                insts.push(Inst {
+                    gas: std::mem::take(&mut debt).gas,
+                    ..Inst::new(inst.pc, Op::CheckGas, &[])
+                });
             }
             if sees_gas(&inst.op) {
                 inst.gas = std::mem::take(&mut debt.gas);
             } else if let Op::Guard(_) = inst.op {
                 inst.gas = debt.gas;
             }
-            debt.unchecked_weight += if let Op::Call { .. } = inst.op { MAX_UNCHECKED_WEIGHT / 4 } else { inst.weight() };
+            debt.unchecked_weight +=
+                if let Op::Call { .. } = inst.op { MAX_UNCHECKED_WEIGHT / 4 } else { inst.weight() };
             insts.push(inst);
         }
         function.blocks[block].insts = insts;

@@ -30,8 +30,17 @@ const SIMPLIFY: (&str, Pass) = ("simplify", simplify::run);
 const FORWARD: (&str, Pass) = ("forward", forward::run);
 
 /// Forwarding makes constants and equal values, which make more offsets known, and so on.
-const PIPELINE: [(&str, Pass); 9] =
-    [SIMPLIFY, FORWARD, SIMPLIFY, FORWARD, SIMPLIFY, FORWARD, SIMPLIFY, ("switches", switches::run), SIMPLIFY];
+const PIPELINE: [(&str, Pass); 9] = [
+    SIMPLIFY,
+    FORWARD,
+    SIMPLIFY,
+    FORWARD,
+    SIMPLIFY,
+    FORWARD,
+    SIMPLIFY,
+    ("switches", switches::run),
+    SIMPLIFY,
+];
 
 pub(crate) fn run(program: &mut Program, code: &Code<'_>, settings: &Settings) -> Result<(), BrokenIr> {
     let is_on = |name: &str| settings.optimize && !settings.disabled_passes.iter().any(|off| off == name);

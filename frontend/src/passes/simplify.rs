@@ -21,8 +21,14 @@ const NARROW_BITS: usize = 48;
 pub fn run(function: &mut Function, context: &Context<'_>) {
     let facts = Facts::new(function);
     let blocks = facts.order.blocks.clone();
-    let mut pass =
-        Simplifier { function, context, facts, aliases: Aliases::default(), known: FxHashMap::default(), position: 0 };
+    let mut pass = Simplifier {
+        function,
+        context,
+        facts,
+        aliases: Aliases::default(),
+        known: FxHashMap::default(),
+        position: 0,
+    };
     for block in blocks {
         if pass.facts.is_reached(block) {
             pass.block(block);
@@ -50,10 +56,15 @@ impl Simplifier<'_> {
 
     fn block(&mut self, block: Block) {
         let mut kept = Vec::new();
-        for (position, mut inst) in (self.facts.order.start[block]..).zip(std::mem::take(&mut self.function.blocks[block].insts)) {
+        for (position, mut inst) in
+            (self.facts.order.start[block]..).zip(std::mem::take(&mut self.function.blocks[block].insts))
+        {
             self.position = position;
             for arg in &mut inst.args {
-                *arg = self.fact(*arg).constant().map_or(self.aliases.resolve(*arg), |word| self.function.constant(word));
+                *arg = self
+                    .fact(*arg)
+                    .constant()
+                    .map_or(self.aliases.resolve(*arg), |word| self.function.constant(word));
             }
             if inst.op == Op::Evm(EXP) {
                 kept.extend(self.power(&mut inst));
@@ -96,12 +107,15 @@ impl Simplifier<'_> {
             return Some(self.function.constant(word));
         }
         for _ in 0..MAX_REWRITES {
-            let mut algebra = Algebra { function: self.function, facts: &self.facts, position: self.position };
+            let mut algebra =
+                Algebra { function: self.function, facts: &self.facts, position: self.position };
             match Expression::of(inst).and_then(|expression| algebra.rewrite(expression)) {
                 None => break,
                 Some(Rewrite::Same(value)) => return Some(value),
                 Some(Rewrite::Constant(word)) => return Some(self.function.constant(word)),
-                Some(Rewrite::Unary(opcode, value)) => (inst.op, inst.args) = (Op::Evm(opcode), Values::from_slice(&[value])),
+                Some(Rewrite::Unary(opcode, value)) => {
+                    (inst.op, inst.args) = (Op::Evm(opcode), Values::from_slice(&[value]))
+                }
                 Some(Rewrite::Binary(op, a, b)) => (inst.op, inst.args) = (op, Values::from_slice(&[a, b])),
             }
         }
@@ -119,14 +133,21 @@ impl Simplifier<'_> {
         let constant = |index: usize| self.function.as_constant(inst.args[index]);
         match inst.op {
             Op::Expand => return constant(1) != Some(U256::ZERO),
-            Op::ChargeWords(gas) if let Some(len) = constant(0).filter(|&len| len <= U256::from(MAX_UNCHECKED_LEN)) => {
+            Op::ChargeWords(gas)
+                if let Some(len) = constant(0).filter(|&len| len <= U256::from(MAX_UNCHECKED_LEN)) =>
+            {
                 *inst = Inst::new(inst.pc, Op::Charge(len.to::<u64>().div_ceil(32) * u64::from(gas)), &[]);
             }
-            Op::Evm(CODECOPY) if constant(2) == Some(U256::from(32)) && let Some(start) = constant(1) => {
+            Op::Evm(CODECOPY)
+                if constant(2) == Some(U256::from(32))
+                    && let Some(start) = constant(1) =>
+            {
                 let word = self.function.constant(self.context.code.number(start.saturating_to(), 32));
                 *inst = Inst::new(inst.pc, Op::Evm(MSTORE), &[inst.args[0], word]);
             }
-            Op::Guard(Condition::Small(ref mut bounds)) => bounds.retain(|bound| !self.is_met(bound, inst.args[bound.slot])),
+            Op::Guard(Condition::Small(ref mut bounds)) => {
+                bounds.retain(|bound| !self.is_met(bound, inst.args[bound.slot]))
+            }
             Op::Branch(sides) => self.branch(inst, sides),
             Op::Switch(ref mut switch) => {
                 self.switch(switch, &mut inst.args[0]);
@@ -150,7 +171,9 @@ impl Simplifier<'_> {
     }
 
     fn branch(&mut self, inst: &mut Inst, mut sides: [Block; 2]) {
-        if let Some(only) = sides.iter().position(|&side| !self.facts.is_reached(side)).map(|never| sides[1 - never]) {
+        if let Some(only) =
+            sides.iter().position(|&side| !self.facts.is_reached(side)).map(|never| sides[1 - never])
+        {
             *inst = Inst::new(inst.pc, Op::Jump(only), &[]);
             return;
         }
@@ -168,18 +191,25 @@ impl Simplifier<'_> {
     fn switch(&mut self, switch: &mut Switch, value: &mut Value) {
         switch.cases.retain(|case| self.facts.is_reached(case.1));
         if let Some(word) = self.function.as_constant(*value) {
-            switch.default = switch.cases.drain(..).find(|case| case.0 == word).map_or(switch.default, |case| case.1);
+            switch.default =
+                switch.cases.drain(..).find(|case| case.0 == word).map_or(switch.default, |case| case.1);
         }
         while let Some(Expression(opcode, a, b)) = self.facts.expression(*value) {
-            let (index, offset, stride) = match (opcode, self.function.as_constant(a), self.function.as_constant(b)) {
-                (ADD, _, Some(offset)) => (a, offset, U256::ONE),
-                (MUL, _, Some(stride)) => (a, U256::ZERO, stride),
-                (SHL, Some(count), _) => (b, U256::ZERO, U256::ONE << count.saturating_to::<usize>().min(256)),
-                _ => return,
-            };
+            let (index, offset, stride) =
+                match (opcode, self.function.as_constant(a), self.function.as_constant(b)) {
+                    (ADD, _, Some(offset)) => (a, offset, U256::ONE),
+                    (MUL, _, Some(stride)) => (a, U256::ZERO, stride),
+                    (SHL, Some(count), _) => {
+                        (b, U256::ZERO, U256::ONE << count.saturating_to::<usize>().min(256))
+                    }
+                    _ => return,
+                };
             // No two indices may give one address.
-            let is_one_to_one = stride.bit(0) || (!stride.is_zero() && self.fact(index).max().checked_mul(stride).is_some());
-            if !is_one_to_one || switch.cases.iter().any(|case| case.0 < offset || !(case.0 % stride).is_zero()) {
+            let is_one_to_one =
+                stride.bit(0) || (!stride.is_zero() && self.fact(index).max().checked_mul(stride).is_some());
+            if !is_one_to_one
+                || switch.cases.iter().any(|case| case.0 < offset || !(case.0 % stride).is_zero())
+            {
                 return;
             }
             switch.cases.iter_mut().for_each(|case| case.0 = (case.0 - offset) / stride);

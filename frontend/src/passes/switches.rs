@@ -28,13 +28,17 @@ fn test_of(function: &Function, block: Block) -> Option<(Value, Test)> {
     let condition = data.terminator().args[0];
     let unless_zero = (condition, Test::Equal { word: U256::ZERO, equal: fall, other: taken });
     let source = data.insts.iter().rfind(|inst| inst.results.first() == Some(&condition));
-    let Some((&Op::Evm(opcode), &[a, b])) = source.map(|inst| (&inst.op, &inst.args[..])) else { return Some(unless_zero) };
+    let Some((&Op::Evm(opcode), &[a, b])) = source.map(|inst| (&inst.op, &inst.args[..])) else {
+        return Some(unless_zero);
+    };
     Some(match (opcode, function.as_constant(a), function.as_constant(b)) {
         (EQ, None, Some(word)) => (a, Test::Equal { word, equal: taken, other: fall }),
         (XOR, None, Some(word)) => (a, Test::Equal { word, equal: fall, other: taken }),
         (ADD, None, Some(word)) => (a, Test::Equal { word: word.wrapping_neg(), equal: fall, other: taken }),
         (LT, None, Some(word)) => (a, Test::Below { word, below: taken, other: fall }),
-        (LT, Some(word), None) => (b, Test::Below { word: word.checked_add(U256::ONE)?, below: fall, other: taken }),
+        (LT, Some(word), None) => {
+            (b, Test::Below { word: word.checked_add(U256::ONE)?, below: fall, other: taken })
+        }
         _ => unless_zero,
     })
 }
@@ -72,7 +76,10 @@ fn gas_if_only_tests(function: &Function, uses: &SecondaryMap<Value, u32>, block
     let (terminator, body) = function.blocks[block].insts.split_last()?;
     let gas = |inst: &Inst| match inst.op {
         Op::Charge(gas) => Some(gas),
-        _ => (inst.op.effect() == Effect::Pure && inst.results[0] == terminator.args[0] && uses[inst.results[0]] == 1).then_some(0),
+        _ => (inst.op.effect() == Effect::Pure
+            && inst.results[0] == terminator.args[0]
+            && uses[inst.results[0]] == 1)
+            .then_some(0),
     };
     body.iter().map(gas).sum()
 }
@@ -88,7 +95,9 @@ fn find_cases(
     // Each with the gas on the way to it, and the least and greatest words that come this way.
     let mut pending = vec![(root, 0, U256::ZERO, U256::MAX)];
     while let Some((block, gas, least, greatest)) = pending.pop() {
-        let Some((_, test)) = test_of(function, block).filter(|&(tested, _)| tested == value) else { continue };
+        let Some((_, test)) = test_of(function, block).filter(|&(tested, _)| tested == value) else {
+            continue;
+        };
         let own_gas = if block == root { Some(0) } else { gas_if_only_tests(function, uses, block) };
         let Some(gas) = own_gas.map(|own| gas + own) else { continue };
         is_searched[block] = true;
@@ -99,7 +108,8 @@ fn find_cases(
                 pending.push((other, gas, least, greatest));
             }
             Test::Below { word, below, other } => {
-                pending.extend(word.checked_sub(U256::ONE).map(|last| (below, gas, least, greatest.min(last))));
+                pending
+                    .extend(word.checked_sub(U256::ONE).map(|last| (below, gas, least, greatest.min(last))));
                 pending.push((other, gas, least.max(word), greatest));
             }
         }

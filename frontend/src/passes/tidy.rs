@@ -93,7 +93,10 @@ fn remove_unused(function: &mut Function, order: &Order) {
     let (mut origins, mut pending) = (SecondaryMap::new(), Vec::new());
     for &block in &order.blocks {
         let data = &function.blocks[block];
-        data.params.iter().enumerate().for_each(|(index, &param)| origins[param] = Origin::Param(block, index));
+        data.params
+            .iter()
+            .enumerate()
+            .for_each(|(index, &param)| origins[param] = Origin::Param(block, index));
         for (index, inst) in data.insts.iter().enumerate() {
             if is_removable(&inst.op) {
                 inst.results.iter().for_each(|&result| origins[result] = Origin::Inst(block, index));
@@ -109,7 +112,11 @@ fn remove_unused(function: &mut Function, order: &Order) {
             Origin::Given => {}
             Origin::Inst(block, index) => pending.extend(&function.blocks[block].insts[index].args),
             Origin::Param(block, index) => {
-                pending.extend(order.predecessors[block].iter().map(|&from| function.blocks[from].terminator().args[index]));
+                pending.extend(
+                    order.predecessors[block]
+                        .iter()
+                        .map(|&from| function.blocks[from].terminator().args[index]),
+                );
             }
         }
     }

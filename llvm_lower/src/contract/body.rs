@@ -32,7 +32,8 @@ pub fn lower(contract: &mut Contract<'_, '_>, part @ (id, start): PartId) {
     let mut body = Body { contract, emitter, id, analysed, function, labels, phis, words, position: 0 };
     for &input in &analysed.parts.inputs[&start] {
         let fact = body.held(input);
-        let own: Vec<Int<'_>> = limbs.by_ref().take(emitter.width(&fact).bits.div_ceil(emitter.xlen) as usize).collect();
+        let own: Vec<Int<'_>> =
+            limbs.by_ref().take(emitter.width(&fact).bits.div_ceil(emitter.xlen) as usize).collect();
         body.words.insert(input, emitter.word(emitter.join(&own), fact));
     }
 
@@ -57,7 +58,10 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         emitter.enter(label);
         for &param in data.params.iter().filter(|_| block != Function::ENTRY) {
             let fact = self.held(param);
-            let phi = emitter.builder.build_phi(emitter.int_type(emitter.width(&fact).bits), &param.to_string()).unwrap();
+            let phi = emitter
+                .builder
+                .build_phi(emitter.int_type(emitter.width(&fact).bits), &param.to_string())
+                .unwrap();
             self.phis.insert(param, phi);
             self.words.insert(param, emitter.word(phi.as_basic_value().into_int_value(), fact));
         }
@@ -117,7 +121,10 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                 if in_bounds && emitter.options.checked {
                     self.assert_in_bounds(opcode, &args[0]);
                 }
-                emitter.operate(opcode, &args, in_bounds).into_iter().for_each(|result| self.define(inst, 0, result));
+                emitter
+                    .operate(opcode, &args, in_bounds)
+                    .into_iter()
+                    .for_each(|result| self.define(inst, 0, result));
             }
             Op::Expand => emitter.expand(&self.word(inst.args[0]), &self.word(inst.args[1])),
             Op::SetMemorySize(size) => emitter.set_memory_size(emitter.limb(size.into())),
@@ -126,7 +133,11 @@ impl<'ctx> Body<'_, '_, 'ctx> {
             Op::CheckGas => emitter.check_gas(),
             Op::ProductFits(expected) => {
                 let fits = emitter.product_fits(&self.word(inst.args[0]), &self.word(inst.args[1]));
-                self.define(inst, 0, emitter.word(if expected { fits } else { emitter.is_zero(fits) }, Fact::BOOLEAN));
+                self.define(
+                    inst,
+                    0,
+                    emitter.word(if expected { fits } else { emitter.is_zero(fits) }, Fact::BOOLEAN),
+                );
             }
             Op::Call { function, base } => self.call(inst, function, base as i64),
             Op::Trace(opcode) => {
@@ -142,7 +153,10 @@ impl<'ctx> Body<'_, '_, 'ctx> {
     pub fn store_stack(&self, values: &[Value]) {
         let bottom = self.emitter.stack_slot(0);
         for (index, &value) in values.iter().enumerate() {
-            self.emitter.store(self.emitter.offset(bottom, 32 * index as i64), self.emitter.fit(&self.word(value), 256));
+            self.emitter.store(
+                self.emitter.offset(bottom, 32 * index as i64),
+                self.emitter.fit(&self.word(value), 256),
+            );
         }
     }
 
@@ -150,7 +164,10 @@ impl<'ctx> Body<'_, '_, 'ctx> {
     pub fn call_part(&mut self, part: PartId, values: &[Value]) {
         let (emitter, callee) = (self.emitter, &self.contract.functions[part.0]);
         let limbs = callee.parts.inputs[&part.1].iter().zip(values).flat_map(|(&input, &value)| {
-            emitter.limbs(&self.word(value), emitter.width(&self.contract.held(callee, input)).bits.max(emitter.xlen))
+            emitter.limbs(
+                &self.word(value),
+                emitter.width(&self.contract.held(callee, input)).bits.max(emitter.xlen),
+            )
         });
         let args: Vec<BasicMetadataValueEnum<'ctx>> = limbs.map(Into::into).collect();
         emitter.call(self.contract.part(part), &args);
@@ -160,7 +177,10 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         let emitter = self.emitter;
         let move_base = |slots: i64| {
             if slots != 0 {
-                emitter.set(field!(stack_base), emitter.add(emitter.get(field!(stack_base)), emitter.limb(slots)));
+                emitter.set(
+                    field!(stack_base),
+                    emitter.add(emitter.get(field!(stack_base)), emitter.limb(slots)),
+                );
             }
         };
         move_base(base);
@@ -177,6 +197,8 @@ impl<'ctx> Body<'_, '_, 'ctx> {
 
     /// Whether this part holds a value, or can make it.
     pub fn has(&self, value: Value) -> bool {
-        self.words.contains_key(&value) || self.analysed.repeated.contains_key(&value) || self.function.as_constant(value).is_some()
+        self.words.contains_key(&value)
+            || self.analysed.repeated.contains_key(&value)
+            || self.function.as_constant(value).is_some()
     }
 }

@@ -15,19 +15,25 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         }
         let emitter = self.emitter;
         let (whole, (first, span)) = (emitter.fit(word, 256), fact.range());
-        let is_outside = emitter.below(emitter.number(span, 256), emitter.sub(whole, emitter.number(first, 256)));
+        let is_outside =
+            emitter.below(emitter.number(span, 256), emitter.sub(whole, emitter.number(first, 256)));
         let has_stray_bit = emitter.is_nonzero(emitter.and(whole, emitter.number(!fact.bits(), 256)));
         emitter.halt_if(emitter.or(is_outside, has_stray_bit), Status::BrokenFact);
     }
 
     pub(super) fn assert_in_bounds(&self, opcode: u8, offset: &Word<'ctx>) {
         let emitter = self.emitter;
-        let limit = emitter.get(if opcode == MSTORE8 { field!(memory.size) } else { field!(memory.word_limit) });
-        emitter.halt_if(emitter.compare(IntPredicate::UGE, emitter.saturate(offset), limit), Status::BrokenFact);
+        let limit =
+            emitter.get(if opcode == MSTORE8 { field!(memory.size) } else { field!(memory.word_limit) });
+        emitter
+            .halt_if(emitter.compare(IntPredicate::UGE, emitter.saturate(offset), limit), Status::BrokenFact);
     }
 
     pub(super) fn assert_equal(&self, left: &Word<'ctx>, right: &Word<'ctx>) {
         let emitter = self.emitter;
-        emitter.halt_if(emitter.compare(IntPredicate::NE, emitter.fit(left, 256), emitter.fit(right, 256)), Status::BrokenFact);
+        emitter.halt_if(
+            emitter.compare(IntPredicate::NE, emitter.fit(left, 256), emitter.fit(right, 256)),
+            Status::BrokenFact,
+        );
     }
 }

@@ -49,9 +49,14 @@ impl<'ctx> Body<'_, '_, 'ctx> {
     fn jump(&mut self, target: Block, args: &[Value]) {
         let emitter = self.emitter;
         let params = &self.function.blocks[target].params;
-        let fit = |(&param, &arg): (&Value, &Value)| emitter.fit(&self.word(arg), emitter.width(&self.held(param)).bits);
+        let fit = |(&param, &arg): (&Value, &Value)| {
+            emitter.fit(&self.word(arg), emitter.width(&self.held(param)).bits)
+        };
         let incoming: Vec<Int<'ctx>> = params.iter().zip(args).map(fit).collect();
-        params.iter().zip(&incoming).for_each(|(param, int)| self.phis[param].add_incoming(&[(int, emitter.here())]));
+        params
+            .iter()
+            .zip(&incoming)
+            .for_each(|(param, int)| self.phis[param].add_incoming(&[(int, emitter.here())]));
         emitter.jump(self.way_to(target));
     }
 
@@ -60,7 +65,10 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         if let [Inst { op: Op::Jump(next), .. }] = self.function.blocks[block].insts[..] {
             block = next;
         }
-        matches!(self.function.blocks[block].terminator().op, Op::Exit { .. } | Op::Halt(_) | Op::Evm(evm2llvm_frontend::opcode::REVERT))
+        matches!(
+            self.function.blocks[block].terminator().op,
+            Op::Exit { .. } | Op::Halt(_) | Op::Evm(evm2llvm_frontend::opcode::REVERT)
+        )
     }
 
     fn branch(&mut self, condition: Value, sides: [Block; 2]) {
@@ -82,14 +90,24 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         let both = |first: Value, second: Value, settled: usize| {
             let (rest, mut early) = (emitter.label(""), sides);
             early[1 - settled] = rest;
-            self.branch_on(first, if odds as usize == 2 * settled { odds } else { Odds::Even }, early, depth + 1);
+            self.branch_on(
+                first,
+                if odds as usize == 2 * settled { odds } else { Odds::Even },
+                early,
+                depth + 1,
+            );
             emitter.enter(rest);
             self.branch_on(second, odds, sides, depth + 1);
         };
-        match self.expression(condition).filter(|&Expression(_, a, b)| is_near && self.has(a) && self.has(b)) {
-            Some(Expression(opcode @ (LT | SLT), a, b)) => emitter.branch_if_less(&self.word(a), &self.word(b), opcode == SLT, odds, sides),
+        match self.expression(condition).filter(|&Expression(_, a, b)| is_near && self.has(a) && self.has(b))
+        {
+            Some(Expression(opcode @ (LT | SLT), a, b)) => {
+                emitter.branch_if_less(&self.word(a), &self.word(b), opcode == SLT, odds, sides)
+            }
             Some(Expression(EQ, a, b)) => emitter.branch_if_equal(&self.word(a), &self.word(b), odds, sides),
-            Some(Expression(SUB | XOR, a, b)) => emitter.branch_if_equal(&self.word(a), &self.word(b), opposite, [sides[1], sides[0]]),
+            Some(Expression(SUB | XOR, a, b)) => {
+                emitter.branch_if_equal(&self.word(a), &self.word(b), opposite, [sides[1], sides[0]])
+            }
             Some(Expression(ISZERO, a, _)) => self.branch_on(a, opposite, [sides[1], sides[0]], depth),
             Some(Expression(OR, a, b)) if is_boolean(condition) => both(b, a, 0),
             Some(Expression(AND, a, b)) if is_boolean(a) && is_boolean(b) => both(b, a, 1),
@@ -102,13 +120,26 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         let exit = emitter.aside(&format!("pc{:04x}.exit", inst.pc), || self.exit(inst, false));
         match condition {
             Condition::Small(bounds) => {
-                let excess = emitter.any(bounds.iter().map(|bound| self.excess(bound, inst.args[bound.slot])));
+                let excess =
+                    emitter.any(bounds.iter().map(|bound| self.excess(bound, inst.args[bound.slot])));
                 emitter.leave_if(emitter.is_nonzero(excess), Odds::Rare, exit);
             }
             &Condition::Room(slots) => {
                 let greatest_base = emitter.limb(STACK_LIMIT as i64 - slots as i64);
-                emitter.leave_if(emitter.compare(inkwell::IntPredicate::SGT, emitter.get(field!(stack_base)), greatest_base), Odds::Rare, exit);
-                emitter.leave_if(emitter.below(emitter.read_register(2), emitter.get(field!(recursion_limit))), Odds::Rare, exit);
+                emitter.leave_if(
+                    emitter.compare(
+                        inkwell::IntPredicate::SGT,
+                        emitter.get(field!(stack_base)),
+                        greatest_base,
+                    ),
+                    Odds::Rare,
+                    exit,
+                );
+                emitter.leave_if(
+                    emitter.below(emitter.read_register(2), emitter.get(field!(recursion_limit))),
+                    Odds::Rare,
+                    exit,
+                );
             }
         }
     }
@@ -143,9 +174,16 @@ impl<'ctx> Body<'_, '_, 'ctx> {
             0
         });
         let record = exit::encode(inst.pc, gas, &sources);
-        let record = *self.contract.records.entry(record).or_insert_with_key(|record| emitter.constant_bytes("exit", record, 4));
+        let record = *self
+            .contract
+            .records
+            .entry(record)
+            .or_insert_with_key(|record| emitter.constant_bytes("exit", record, 4));
         let may_return = !last && self.function.outputs.is_some();
-        emitter.call(emitter.exit_routine(if may_return { EXIT } else { EXIT_LAST }), &[vec![record.into()], limbs].concat());
+        emitter.call(
+            emitter.exit_routine(if may_return { EXIT } else { EXIT_LAST }),
+            &[vec![record.into()], limbs].concat(),
+        );
         if may_return { emitter.ret(None) } else { emitter.unreachable() }
     }
 }

@@ -40,7 +40,10 @@ impl<'a> Analysed<'a> {
     fn new(function: &'a Function) -> Self {
         let facts = Facts::new(function);
         let insts = || facts.order.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
-        let repeated = insts().filter(|inst| is_repeated(inst)).filter_map(|inst| Some((inst.results[0], inst.op.opcode()?))).collect();
+        let repeated = insts()
+            .filter(|inst| is_repeated(inst))
+            .filter_map(|inst| Some((inst.results[0], inst.op.opcode()?)))
+            .collect();
         let mut uses: SecondaryMap<Value, u32> = SecondaryMap::new();
         insts().flat_map(|inst| &inst.args).for_each(|&arg| uses[arg] += 1);
         let mut is_only_tested = SecondaryMap::new();
@@ -71,8 +74,14 @@ struct Contract<'a, 'ctx> {
 pub fn lower(emitter: &Emitter<'_>, program: &Program, symbol: &str) {
     let functions = program.functions.values().map(Analysed::new).collect();
     let prefix = format!("evm2llvm.{}", &symbol[SYMBOL_PREFIX.len()..][..16]);
-    let mut contract =
-        Contract { emitter, functions: &functions, prefix, declared: BTreeMap::new(), pending: Vec::new(), records: BTreeMap::new() };
+    let mut contract = Contract {
+        emitter,
+        functions: &functions,
+        prefix,
+        declared: BTreeMap::new(),
+        pending: Vec::new(),
+        records: BTreeMap::new(),
+    };
 
     // The runtime has saved the registers. With none to use, this function saves none again.
     emitter.begin(emitter.declare(symbol, emitter.signature(0, false)), Registers::Only(&[6]));
@@ -95,13 +104,17 @@ impl<'ctx> Contract<'_, 'ctx> {
             return known;
         }
         let (emitter, analysed) = (self.emitter, &self.functions[id]);
-        let limbs = |&input: &Value| emitter.width(&self.held(analysed, input)).bits.div_ceil(emitter.xlen) as usize;
+        let limbs =
+            |&input: &Value| emitter.width(&self.held(analysed, input)).bits.div_ceil(emitter.xlen) as usize;
         let kind = emitter.signature(analysed.parts.inputs[&block].iter().map(limbs).sum(), false);
         let name = format!("{}.{id}_{block}_pc{:04x}", self.prefix, analysed.function.blocks[block].pc);
         let function = emitter.declare(&name, kind);
         function.set_linkage(Linkage::Internal);
         function.set_call_conventions(Emitter::FAST);
-        emitter.add_attributes(function, if analysed.function.is_recursive { &["noinline"] } else { &["noinline", "norecurse"] });
+        emitter.add_attributes(
+            function,
+            if analysed.function.is_recursive { &["noinline"] } else { &["noinline", "norecurse"] },
+        );
         self.declared.insert(part, function);
         self.pending.push(part);
         function

@@ -46,7 +46,9 @@ impl Parts {
             dominated[block] += weight(block);
             order.dominator[block].into_iter().for_each(|above| dominated[above] += dominated[block]);
         }
-        let mut parts = Self { inputs: BTreeMap::from([(Function::ENTRY, function.blocks[Function::ENTRY].params.clone())]) };
+        let mut parts = Self {
+            inputs: BTreeMap::from([(Function::ENTRY, function.blocks[Function::ENTRY].params.clone())]),
+        };
         if function.outputs.is_some() || dominated[Function::ENTRY] <= WHOLE_WEIGHT {
             return parts;
         }
@@ -60,8 +62,15 @@ impl Parts {
                 continue;
             }
             enclosing[block] = Some(outer.unwrap_or(own));
-            let is_wanted = own >= LEAST_WEIGHT && outer.is_none_or(|outer| outer - own > GREATEST_WEIGHT / 2 && outer > GREATEST_WEIGHT && own > GREATEST_WEIGHT / 8);
-            if !is_wanted || order.predecessors[block].len() > 1 || !function.blocks[block].params.is_empty() || visits == 0 {
+            let is_wanted = own >= LEAST_WEIGHT
+                && outer.is_none_or(|outer| {
+                    outer - own > GREATEST_WEIGHT / 2 && outer > GREATEST_WEIGHT && own > GREATEST_WEIGHT / 8
+                });
+            if !is_wanted
+                || order.predecessors[block].len() > 1
+                || !function.blocks[block].params.is_empty()
+                || visits == 0
+            {
                 continue;
             }
             let blocks = reach(function, block, |_| false);

@@ -32,13 +32,16 @@ fn best_multiplier(keys: &[u32], bits: u32) -> u32 {
 impl<'ctx> Body<'_, '_, 'ctx> {
     pub(super) fn switch(&mut self, value: Value, switch: &Switch) {
         let (emitter, word, default) = (self.emitter, self.word(value), self.way_to(switch.default));
-        let cases: Vec<(U256, Label<'ctx>)> = switch.cases.iter().map(|&(key, block)| (key, self.way_to(block))).collect();
+        let cases: Vec<(U256, Label<'ctx>)> =
+            switch.cases.iter().map(|&(key, block)| (key, self.way_to(block))).collect();
         let table = |value: Int<'ctx>, cases: &[(U256, Label<'ctx>)], default: Label<'ctx>| {
             let bits = value.get_type().get_bit_width();
-            let cases: Vec<_> = cases.iter().map(|&(key, label)| (emitter.number(key, bits), label)).collect();
+            let cases: Vec<_> =
+                cases.iter().map(|&(key, label)| (emitter.number(key, bits), label)).collect();
             emitter.builder.build_switch(value, default, &cases).unwrap();
         };
-        let Some(keys) = cases.iter().map(|case| u32::try_from(case.0).ok()).collect::<Option<Vec<u32>>>() else {
+        let Some(keys) = cases.iter().map(|case| u32::try_from(case.0).ok()).collect::<Option<Vec<u32>>>()
+        else {
             return table(emitter.fit(&word, 256), &cases, default);
         };
         let (low, rest) = emitter.low_and_rest(&word);
@@ -63,8 +66,12 @@ impl<'ctx> Body<'_, '_, 'ctx> {
             let is_key = || emitter.compare(IntPredicate::EQ, short, emitter.number(U256::from(key), 32));
             *first = emitter.aside("", || emitter.branch(is_key(), Odds::Even, [target, *first]));
         }
-        let hash = emitter.lshr(emitter.mul(short, emitter.number(U256::from(multiplier), 32)), emitter.like(short, (32 - bits).into()));
-        let buckets: Vec<_> = labels.into_iter().enumerate().map(|(index, label)| (U256::from(index), label)).collect();
+        let hash = emitter.lshr(
+            emitter.mul(short, emitter.number(U256::from(multiplier), 32)),
+            emitter.like(short, (32 - bits).into()),
+        );
+        let buckets: Vec<_> =
+            labels.into_iter().enumerate().map(|(index, label)| (U256::from(index), label)).collect();
         table(hash, &buckets, emitter.aside("", || emitter.unreachable()));
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use evm2llvm_runtime::abi::{FRAME_REGISTER, GAS_REGISTERS, MEMORY_REGISTER};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::types::{BasicMetadataTypeEnum, BasicType, FunctionType};
-use inkwell::values::{BasicMetadataValueEnum, CallSiteValue, FunctionValue};
+use inkwell::values::{BasicMetadataValueEnum, CallSiteValue, FunctionValue, LLVMTailCallKind};
 use llvm_sys::LLVMCallConv;
 
 use super::{Emitter, Int};
@@ -38,7 +38,11 @@ impl<'ctx> Emitter<'ctx> {
     /// The type of a function of registers.
     pub fn signature(&self, params: usize, has_result: bool) -> FunctionType<'ctx> {
         let params = vec![self.limb_type().into(); params];
-        if has_result { self.limb_type().fn_type(&params, false) } else { self.context.void_type().fn_type(&params, false) }
+        if has_result {
+            self.limb_type().fn_type(&params, false)
+        } else {
+            self.context.void_type().fn_type(&params, false)
+        }
     }
 
     pub fn declare(&self, name: &str, kind: FunctionType<'ctx>) -> FunctionValue<'ctx> {
@@ -51,13 +55,18 @@ impl<'ctx> Emitter<'ctx> {
 
     /// Starts the body of `function`, and returns its integer parameters.
     pub fn begin(&self, function: FunctionValue<'ctx>, registers: Registers<'_>) -> Vec<Int<'ctx>> {
-        let is_pinned = |register: u8| [MEMORY_REGISTER, FRAME_REGISTER].contains(&register) || self.gas_registers().contains(&register);
-        let is_barred = |register: u8| matches!(registers, Registers::Only(allowed) if !allowed.contains(&register));
+        let is_pinned = |register: u8| {
+            [MEMORY_REGISTER, FRAME_REGISTER].contains(&register) || self.gas_registers().contains(&register)
+        };
+        let is_barred =
+            |register: u8| matches!(registers, Registers::Only(allowed) if !allowed.contains(&register));
         let mut features = String::from(FEATURES);
         for register in (5..32).filter(|&register| is_pinned(register) || is_barred(register)) {
             write!(features, ",+reserve-x{register}").expect("a string takes any text");
         }
-        for (key, value) in [("target-features", features.as_str()), ("warn-stack-size", "0"), ("no-builtins", "")] {
+        for (key, value) in
+            [("target-features", features.as_str()), ("warn-stack-size", "0"), ("no-builtins", "")]
+        {
             function.add_attribute(AttributeLoc::Function, self.context.create_string_attribute(key, value));
         }
         if self.options.opt_level == OptLevel::Os {
@@ -77,23 +86,46 @@ impl<'ctx> Emitter<'ctx> {
         self.here().get_parent().expect("a block is in a function")
     }
 
-    pub fn call(&self, function: FunctionValue<'ctx>, args: &[BasicMetadataValueEnum<'ctx>]) -> CallSiteValue<'ctx> {
+    pub fn call(
+        &self,
+        function: FunctionValue<'ctx>,
+        args: &[BasicMetadataValueEnum<'ctx>],
+    ) -> CallSiteValue<'ctx> {
         let call = self.builder.build_call(function, args, "").unwrap();
         call.set_call_convention(function.get_call_conventions());
         call
     }
 
-    fn kind_of_call(&self, args: &[BasicMetadataValueEnum<'ctx>], result: Option<&dyn BasicType<'ctx>>) -> FunctionType<'ctx> {
+    /// Hands this function's arguments on to another of its type, in place of returning.
+    pub fn pass_on(&self, function: FunctionValue<'ctx>) {
+        let call = self.call(function, &self.function().get_param_iter().map(Into::into).collect::<Vec<_>>());
+        call.set_tail_call_kind(LLVMTailCallKind::LLVMTailCallKindMustTail);
+        self.ret(call.try_as_basic_value().basic().map(|result| result.into_int_value()));
+    }
+
+    fn kind_of_call(
+        &self,
+        args: &[BasicMetadataValueEnum<'ctx>],
+        result: Option<&dyn BasicType<'ctx>>,
+    ) -> FunctionType<'ctx> {
         let kind_of = |arg: &BasicMetadataValueEnum<'ctx>| match *arg {
             BasicMetadataValueEnum::IntValue(int) => int.get_type().into(),
             _ => self.pointer_type().into(),
         };
         let params: Vec<BasicMetadataTypeEnum<'ctx>> = args.iter().map(kind_of).collect();
-        result.map_or_else(|| self.context.void_type().fn_type(&params, false), |result| result.fn_type(&params, false))
+        result.map_or_else(
+            || self.context.void_type().fn_type(&params, false),
+            |result| result.fn_type(&params, false),
+        )
     }
 
     /// Calls a function outside the module, which returns a number of `result_bits` or else nothing.
-    pub fn call_c(&self, name: &str, args: &[BasicMetadataValueEnum<'ctx>], result_bits: Option<u32>) -> Option<Int<'ctx>> {
+    pub fn call_c(
+        &self,
+        name: &str,
+        args: &[BasicMetadataValueEnum<'ctx>],
+        result_bits: Option<u32>,
+    ) -> Option<Int<'ctx>> {
         let result = result_bits.map(|bits| self.int_type(bits));
         let function = self.declare(name, self.kind_of_call(args, result.as_ref().map(|result| result as _)));
         self.made_call.set(true);
@@ -101,16 +133,27 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     /// Inline assembly, whose outputs are this many registers. Returns the first.
-    pub fn assembly(&self, text: &str, constraints: &str, outputs: usize, args: &[Int<'ctx>]) -> Option<Int<'ctx>> {
+    pub fn assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        outputs: usize,
+        args: &[Int<'ctx>],
+    ) -> Option<Int<'ctx>> {
         let args: Vec<BasicMetadataValueEnum<'ctx>> = args.iter().map(|&arg| arg.into()).collect();
-        let (one, many) = (self.limb_type(), self.context.struct_type(&vec![self.limb_type().into(); outputs], false));
+        let (one, many) =
+            (self.limb_type(), self.context.struct_type(&vec![self.limb_type().into(); outputs], false));
         let result: Option<&dyn BasicType<'ctx>> = [None, Some(&one as _), Some(&many as _)][outputs.min(2)];
         let kind = self.kind_of_call(&args, result);
-        let code = self.context.create_inline_asm(kind, text.into(), constraints.into(), true, false, None, false);
-        let result = self.builder.build_indirect_call(kind, code, &args, "").unwrap().try_as_basic_value().basic()?;
+        let code =
+            self.context.create_inline_asm(kind, text.into(), constraints.into(), true, false, None, false);
+        let result =
+            self.builder.build_indirect_call(kind, code, &args, "").unwrap().try_as_basic_value().basic()?;
         Some(match outputs {
             1 => result.into_int_value(),
-            _ => self.builder.build_extract_value(result.into_struct_value(), 0, "").unwrap().into_int_value(),
+            _ => {
+                self.builder.build_extract_value(result.into_struct_value(), 0, "").unwrap().into_int_value()
+            }
         })
     }
 }

@@ -48,7 +48,10 @@ impl<'ctx> Emitter<'ctx> {
     /// A constant of the same type as `model`.
     pub fn like(&self, model: Int<'ctx>, value: i64) -> Int<'ctx> {
         let magnitude = U256::from(value.unsigned_abs());
-        self.number(if value < 0 { magnitude.wrapping_neg() } else { magnitude }, model.get_type().get_bit_width())
+        self.number(
+            if value < 0 { magnitude.wrapping_neg() } else { magnitude },
+            model.get_type().get_bit_width(),
+        )
     }
 
     /// The low `bits` of a word.
@@ -146,7 +149,11 @@ impl<'ctx> Emitter<'ctx> {
             Odds::Usual => [2000, 1],
         };
         let [then, otherwise] = weights.map(|weight| self.context.i32_type().const_int(weight, false).into());
-        let node = self.context.metadata_node(&[self.context.metadata_string("branch_weights").into(), then, otherwise]);
+        let node = self.context.metadata_node(&[
+            self.context.metadata_string("branch_weights").into(),
+            then,
+            otherwise,
+        ]);
         branch.set_metadata(node, self.context.get_kind_id("prof")).unwrap();
     }
 

@@ -2,7 +2,6 @@
 
 use evm2llvm_runtime::abi::{FRAME_REGISTER, Helper, Hook, LEAVE_SYMBOL, MEMORY_REGISTER, TRACE_SYMBOL};
 use evm2llvm_runtime::{Status, U256};
-use inkwell::IntPredicate;
 use inkwell::intrinsics::Intrinsic;
 use inkwell::values::BasicMetadataValueEnum;
 
@@ -17,8 +16,10 @@ pub(crate) use field;
 impl<'ctx> Emitter<'ctx> {
     fn register_intrinsic(&self, name: &str, register: u8, value: Option<Int<'ctx>>) -> Option<Int<'ctx>> {
         let function = Intrinsic::find(name)?.get_declaration(&self.module, &[self.limb_type().into()])?;
-        let register = self.context.metadata_node(&[self.context.metadata_string(&format!("x{register}")).into()]);
-        let args: Vec<BasicMetadataValueEnum<'ctx>> = [register.into()].into_iter().chain(value.map(Into::into)).collect();
+        let register =
+            self.context.metadata_node(&[self.context.metadata_string(&format!("x{register}")).into()]);
+        let args: Vec<BasicMetadataValueEnum<'ctx>> =
+            [register.into()].into_iter().chain(value.map(Into::into)).collect();
         Some(self.call(function, &args).try_as_basic_value().basic()?.into_int_value())
     }
 
@@ -61,7 +62,9 @@ impl<'ctx> Emitter<'ctx> {
 
     /// The gas left, as an `i64`.
     pub fn gas(&self) -> Int<'ctx> {
-        self.join(&self.gas_registers().iter().map(|&register| self.read_register(register)).collect::<Vec<_>>())
+        self.join(
+            &self.gas_registers().iter().map(|&register| self.read_register(register)).collect::<Vec<_>>(),
+        )
     }
 
     fn set_gas(&self, gas: Int<'ctx>) {
@@ -74,17 +77,27 @@ impl<'ctx> Emitter<'ctx> {
     pub fn charge(&self, amount: Int<'ctx>) {
         // Through the intrinsics LLVM would copy the register out and back.
         let registers = self.gas_registers();
-        let outputs = registers.iter().map(|register| format!("={{x{register}}}")).collect::<Vec<_>>().join(",");
+        let outputs =
+            registers.iter().map(|register| format!("={{x{register}}}")).collect::<Vec<_>>().join(",");
         let low = registers[0];
         match (amount.get_zero_extended_constant(), registers) {
             (Some(0), _) => {}
-            (Some(small @ ..2048), [_]) => _ = self.assembly(&format!("addi x{low}, x{low}, -{small}"), &outputs, 1, &[]),
+            (Some(small @ ..2048), [_]) => {
+                _ = self.assembly(&format!("addi x{low}, x{low}, -{small}"), &outputs, 1, &[])
+            }
             (Some(small @ ..2048), [_, high]) => {
-                let text = format!("sltiu $0, x{low}, {small}\naddi x{low}, x{low}, -{small}\nsub x{high}, x{high}, $0");
+                let text = format!(
+                    "sltiu $0, x{low}, {small}\naddi x{low}, x{low}, -{small}\nsub x{high}, x{high}, $0"
+                );
                 self.assembly(&text, &format!("=&r,{outputs}"), 3, &[]);
             }
             (_, [_]) => {
-                self.assembly(&format!("sub x{low}, x{low}, $1"), &format!("{outputs},r"), 1, &[self.resize(amount, 64, false)]);
+                self.assembly(
+                    &format!("sub x{low}, x{low}, $1"),
+                    &format!("{outputs},r"),
+                    1,
+                    &[self.resize(amount, 64, false)],
+                );
             }
             _ => self.set_gas(self.sub(self.gas(), self.resize(amount, 64, false))),
         }
@@ -100,8 +113,9 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     pub fn check_gas(&self) {
-        let high = self.read_register(*self.gas_registers().last().expect("there is one"));
-        self.halt_if(self.compare(IntPredicate::SLT, high, self.limb(0)), Status::OutOfGas);
+        // As assembly it needs no block of its own, and no copy of the register.
+        let high = self.gas_registers().last().expect("there is one");
+        self.assembly(&format!("bgez x{high}, 1f\ntail {LEAVE_SYMBOL}\n1:"), "", 0, &[]);
     }
 
     /// Ends the frame.
@@ -128,7 +142,12 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     /// Puts words where a hook or a helper takes them, and returns its other arguments.
-    fn pass(&self, words: &[Word<'ctx>], gas: Option<Int<'ctx>>, args: &[Int<'ctx>]) -> Vec<BasicMetadataValueEnum<'ctx>> {
+    fn pass(
+        &self,
+        words: &[Word<'ctx>],
+        gas: Option<Int<'ctx>>,
+        args: &[Int<'ctx>],
+    ) -> Vec<BasicMetadataValueEnum<'ctx>> {
         for (index, word) in words.iter().enumerate() {
             self.store(self.frame(field!(operands) + 32 * index as i64), self.fit(word, 256));
         }
@@ -157,8 +176,18 @@ impl<'ctx> Emitter<'ctx> {
 
     /// Reports the state before an opcode, with the stack in the interpreter's place for it.
     pub fn trace(&self, pc: Int<'ctx>, opcode: u8, height: Int<'ctx>) {
-        let (size, depth, stack) = (self.get(field!(memory.size)), self.get(field!(depth)), self.get(field!(stack)));
-        let fields = [pc, self.limb(opcode.into()), self.gas(), size, depth, stack, height, self.to_address(self.frame(0))];
+        let (size, depth, stack) =
+            (self.get(field!(memory.size)), self.get(field!(depth)), self.get(field!(stack)));
+        let fields = [
+            pc,
+            self.limb(opcode.into()),
+            self.gas(),
+            size,
+            depth,
+            stack,
+            height,
+            self.to_address(self.frame(0)),
+        ];
         // The operands are free between opcodes, and have room for a `TraceStep`.
         let step = self.frame(field!(operands));
         let mut offset: u32 = 0;

@@ -77,7 +77,12 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     /// Read-only data that is private to the module.
-    pub fn constant_data(&self, name: &str, value: BasicValueEnum<'ctx>, alignment: u32) -> GlobalValue<'ctx> {
+    pub fn constant_data(
+        &self,
+        name: &str,
+        value: BasicValueEnum<'ctx>,
+        alignment: u32,
+    ) -> GlobalValue<'ctx> {
         let global = self.module.add_global(value.get_type(), None, name);
         global.set_initializer(&value);
         global.set_constant(true);

@@ -5,6 +5,8 @@
 
 use evm2llvm_runtime::abi::MEMORY_REGISTER;
 
+use inkwell::values::FunctionValue;
+
 use super::{Emitter, Int, Registers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,29 +53,40 @@ impl Routine {
     fn registers(self, xlen: u32) -> Vec<u8> {
         let spare = if xlen == 64 { 1 } else { 2 };
         let mut registers = ARGUMENT_REGISTERS[..self.params(xlen).max(2) + spare].to_vec();
-        registers.extend(SCRATCH_REGISTERS.iter().filter(|register| !registers.contains(register)).collect::<Vec<_>>());
+        registers.extend(
+            SCRATCH_REGISTERS.iter().filter(|register| !registers.contains(register)).collect::<Vec<_>>(),
+        );
         registers
     }
 }
 
 impl<'ctx> Emitter<'ctx> {
-    /// Starts the body of a routine, and returns its parameters.
-    pub fn begin_routine(&self, routine: Routine) -> Vec<Int<'ctx>> {
+    /// The function of a routine, or of the rare path that goes with it.
+    pub fn routine_function(&self, routine: Routine, is_slow: bool) -> FunctionValue<'ctx> {
         let has_result = matches!(routine, Routine::Load | Routine::LoadInput);
-        let function = self.declare(routine.symbol(), self.signature(routine.params(self.xlen), has_result));
+        let name = format!("{}{}", routine.symbol(), if is_slow { ".slow" } else { "" });
+        let function = self.declare(&name, self.signature(routine.params(self.xlen), has_result));
         function.set_call_conventions(Self::FAST);
-        self.begin(function, Registers::Only(&routine.registers(self.xlen)))
+        function
+    }
+
+    /// Starts the body of one of those, and returns its parameters.
+    pub fn begin_routine(&self, routine: Routine, is_slow: bool) -> Vec<Int<'ctx>> {
+        self.begin(self.routine_function(routine, is_slow), Registers::Only(&routine.registers(self.xlen)))
     }
 
     /// Calls a routine. The value means something only if it has a result.
     pub fn routine(&self, routine: Routine, args: &[Int<'ctx>]) -> Int<'ctx> {
         let registers = routine.registers(self.xlen);
         let (inputs, others) = registers.split_at(args.len());
-        let pinned = self.gas_registers().iter().chain(&[MEMORY_REGISTER]).filter(|_| routine != Routine::LoadInput);
-        let outputs: Vec<String> = inputs.iter().chain(pinned).map(|register| format!("={{x{register}}}")).collect();
+        let pinned =
+            self.gas_registers().iter().chain(&[MEMORY_REGISTER]).filter(|_| routine != Routine::LoadInput);
+        let outputs: Vec<String> =
+            inputs.iter().chain(pinned).map(|register| format!("={{x{register}}}")).collect();
         let inputs = inputs.iter().map(|register| format!("{{x{register}}}"));
         let clobbers = others.iter().chain(&[1]).map(|register| format!("~{{x{register}}}"));
-        let constraints: Vec<String> = outputs.iter().cloned().chain(inputs).chain(clobbers).chain(["~{memory}".into()]).collect();
+        let constraints: Vec<String> =
+            outputs.iter().cloned().chain(inputs).chain(clobbers).chain(["~{memory}".into()]).collect();
         let text = format!("call {}", routine.symbol());
         self.assembly(&text, &constraints.join(","), outputs.len(), args).expect("it has an output")
     }

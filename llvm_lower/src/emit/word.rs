@@ -38,7 +38,8 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     pub fn width(&self, fact: &Fact) -> Width {
-        let (unsigned, signed) = (self.whole_limbs(fact.unsigned_bits()), self.whole_limbs(fact.signed_bits()));
+        let (unsigned, signed) =
+            (self.whole_limbs(fact.unsigned_bits()), self.whole_limbs(fact.signed_bits()));
         match () {
             () if fact.is_boolean() => Width { bits: 1, signed: false },
             () if signed < unsigned => Width { bits: signed, signed: true },
@@ -49,7 +50,8 @@ impl<'ctx> Emitter<'ctx> {
     /// The word of which `int` is the low bits, or all the bits that are not zero.
     pub fn word(&self, int: Int<'ctx>, fact: Fact) -> Word<'ctx> {
         let Width { bits, signed } = self.width(&fact);
-        let int = fact.constant().map_or_else(|| self.resize(int, bits, false), |word| self.number(word, bits));
+        let int =
+            fact.constant().map_or_else(|| self.resize(int, bits, false), |word| self.number(word, bits));
         Word { int, signed, fact }
     }
 
@@ -64,7 +66,9 @@ impl<'ctx> Emitter<'ctx> {
 
     /// The low `bits` of a word.
     pub fn fit(&self, word: &Word<'ctx>, bits: u32) -> Int<'ctx> {
-        word.fact.constant().map_or_else(|| self.resize(word.int, bits, word.signed), |constant| self.number(constant, bits))
+        word.fact
+            .constant()
+            .map_or_else(|| self.resize(word.int, bits, word.signed), |constant| self.number(constant, bits))
     }
 
     /// The low `bits` of the word at an aligned place.
@@ -78,7 +82,13 @@ impl<'ctx> Emitter<'ctx> {
 
     /// An integer's registers, least significant first.
     pub fn split(&self, int: Int<'ctx>) -> Vec<Int<'ctx>> {
-        let limb = |shift: u32| self.resize(if shift == 0 { int } else { self.lshr(int, self.like(int, shift.into())) }, self.xlen, false);
+        let limb = |shift: u32| {
+            self.resize(
+                if shift == 0 { int } else { self.lshr(int, self.like(int, shift.into())) },
+                self.xlen,
+                false,
+            )
+        };
         (0..int.get_type().get_bit_width()).step_by(self.xlen as usize).map(limb).collect()
     }
 
@@ -86,24 +96,34 @@ impl<'ctx> Emitter<'ctx> {
     pub fn limbs(&self, word: &Word<'ctx>, bits: u32) -> Vec<Int<'ctx>> {
         let own = self.split(if word.signed { self.fit(word, bits) } else { word.int });
         let is_zero = |index: u32| ((word.fact.bits() >> (index * self.xlen)) << (256 - self.xlen)).is_zero();
-        (0..bits / self.xlen).map(|index| if is_zero(index) { self.limb(0) } else { own[index as usize] }).collect()
+        (0..bits / self.xlen)
+            .map(|index| if is_zero(index) { self.limb(0) } else { own[index as usize] })
+            .collect()
     }
 
     /// The integer of these registers, least significant first.
     pub fn join(&self, limbs: &[Int<'ctx>]) -> Int<'ctx> {
         let bits = self.xlen * limbs.len() as u32;
         let wide = limbs.iter().rev().map(|&limb| self.resize(limb, bits, false));
-        wide.reduce(|high, low| self.or(self.shl(high, self.like(high, self.xlen.into())), low)).expect("there is a limb")
+        wide.reduce(|high, low| self.or(self.shl(high, self.like(high, self.xlen.into())), low))
+            .expect("there is a limb")
     }
 
     /// The OR of some registers.
     pub fn any(&self, limbs: impl IntoIterator<Item = Int<'ctx>>) -> Int<'ctx> {
-        limbs.into_iter().filter(|limb| !limb.is_null()).reduce(|all, limb| self.or(all, limb)).unwrap_or(self.limb(0))
+        limbs
+            .into_iter()
+            .filter(|limb| !limb.is_null())
+            .reduce(|all, limb| self.or(all, limb))
+            .unwrap_or(self.limb(0))
     }
 
     /// A word's lowest register, and another that is zero just when the lowest is the whole word.
     pub fn low_and_rest(&self, word: &Word<'ctx>) -> (Int<'ctx>, Int<'ctx>) {
-        let limbs = self.limbs(word, self.whole_limbs(word.bits() as usize + usize::from(word.signed && word.bits() == self.xlen)));
+        let limbs = self.limbs(
+            word,
+            self.whole_limbs(word.bits() as usize + usize::from(word.signed && word.bits() == self.xlen)),
+        );
         (limbs[0], self.any(limbs[1..].iter().copied()))
     }
 

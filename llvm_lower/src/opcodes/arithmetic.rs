@@ -46,7 +46,11 @@ impl<'ctx> Emitter<'ctx> {
         }
     }
 
-    fn divide_limbs(&self, args: &[Word<'ctx>], divide: fn(&Self, Int<'ctx>, Int<'ctx>) -> Int<'ctx>) -> Int<'ctx> {
+    fn divide_limbs(
+        &self,
+        args: &[Word<'ctx>],
+        divide: fn(&Self, Int<'ctx>, Int<'ctx>) -> Int<'ctx>,
+    ) -> Int<'ctx> {
         let (dividend, divisor) = (self.fit(&args[0], self.xlen), self.fit(&args[1], self.xlen));
         if !args[1].fact.contains(U256::ZERO) {
             return divide(self, dividend, divisor);
@@ -64,14 +68,20 @@ impl<'ctx> Emitter<'ctx> {
         // Split the 256 bits between the two, giving neither more than it can use.
         let own = |word: &Word<'ctx>| self.whole_limbs(word.fact.unsigned_bits());
         let a_bits = own(a).min(128.max(256 - own(b)));
-        let high = |word: &Word<'ctx>, bits: u32| self.limbs(word, 256).split_off((bits / self.xlen) as usize);
+        let high =
+            |word: &Word<'ctx>, bits: u32| self.limbs(word, 256).split_off((bits / self.xlen) as usize);
         let excess = self.any(high(a, a_bits).into_iter().chain(high(b, 256 - a_bits)));
         let unless_zero = || {
             if !a.fact.contains(U256::ZERO) {
                 return self.number(U256::ONE, 1);
             }
             let low = self.recast(a, Fact::unsigned(a_bits as usize));
-            self.choose(self.is_zero(low.int), Odds::Rare, || self.is_zero(b.int), || self.number(U256::ONE, 1))
+            self.choose(
+                self.is_zero(low.int),
+                Odds::Rare,
+                || self.is_zero(b.int),
+                || self.number(U256::ONE, 1),
+            )
         };
         if excess.is_null() {
             return unless_zero();

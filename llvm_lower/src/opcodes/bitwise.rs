@@ -19,7 +19,11 @@ impl<'ctx> Emitter<'ctx> {
             SAR => {
                 let value = self.fit(&args[1], self.whole_limbs(args[1].fact.signed_bits()));
                 let last = value.get_type().get_bit_width() - 1;
-                self.resize(self.ashr(value, self.resize(self.at_most(&args[0], last), last + 1, false)), bits, true)
+                self.resize(
+                    self.ashr(value, self.resize(self.at_most(&args[0], last), last + 1, false)),
+                    bits,
+                    true,
+                )
             }
             SIGNEXTEND => self.sign_extend(&args[0], &args[1], bits),
             BYTE => self.byte(&args[0], &args[1]),
@@ -31,26 +35,52 @@ impl<'ctx> Emitter<'ctx> {
     /// The lesser of a word and a limit, as a register.
     fn at_most(&self, word: &Word<'ctx>, limit: u32) -> Int<'ctx> {
         let (value, limit_limb) = (self.saturate(word), self.limb(limit.into()));
-        if word.fact.is_below(u64::from(limit) + 1) { value } else { self.select(self.below(value, limit_limb), value, limit_limb) }
+        if word.fact.is_below(u64::from(limit) + 1) {
+            value
+        } else {
+            self.select(self.below(value, limit_limb), value, limit_limb)
+        }
     }
 
     /// What `within` makes of a word that is below `limit`, given as a register; otherwise zero.
-    fn zero_unless_below(&self, word: &Word<'ctx>, limit: u32, bits: u32, within: impl FnOnce(Int<'ctx>) -> Int<'ctx>) -> Int<'ctx> {
+    fn zero_unless_below(
+        &self,
+        word: &Word<'ctx>,
+        limit: u32,
+        bits: u32,
+        within: impl FnOnce(Int<'ctx>) -> Int<'ctx>,
+    ) -> Int<'ctx> {
         let value = self.saturate(word);
         if word.fact.is_below(limit.into()) {
             return within(value);
         }
-        self.choose(self.below(value, self.limb(limit.into())), Odds::Usual, || within(value), || self.int_type(bits).const_zero())
+        self.choose(
+            self.below(value, self.limb(limit.into())),
+            Odds::Usual,
+            || within(value),
+            || self.int_type(bits).const_zero(),
+        )
     }
 
-    fn shift(&self, count: &Word<'ctx>, value: Int<'ctx>, shift: fn(&Self, Int<'ctx>, Int<'ctx>) -> Int<'ctx>) -> Int<'ctx> {
+    fn shift(
+        &self,
+        count: &Word<'ctx>,
+        value: Int<'ctx>,
+        shift: fn(&Self, Int<'ctx>, Int<'ctx>) -> Int<'ctx>,
+    ) -> Int<'ctx> {
         let bits = value.get_type().get_bit_width();
         self.zero_unless_below(count, bits, bits, |count| shift(self, value, self.resize(count, bits, false)))
     }
 
     fn shift_right(&self, count: &Word<'ctx>, value: &Word<'ctx>, bits: u32) -> Int<'ctx> {
-        let Some(table) = value.fact.constant().filter(|_| !value.fits(self.xlen) && count.fact.trailing_zeros() >= 4) else {
-            return self.shift(count, self.fit(value, self.whole_limbs(value.fact.unsigned_bits())), Self::lshr);
+        let Some(table) =
+            value.fact.constant().filter(|_| !value.fits(self.xlen) && count.fact.trailing_zeros() >= 4)
+        else {
+            return self.shift(
+                count,
+                self.fit(value, self.whole_limbs(value.fact.unsigned_bits())),
+                Self::lshr,
+            );
         };
         // Fields of a constant are picked out as from an array, of which LLVM loads only what is used.
         let alignment = 1 << (count.fact.trailing_zeros() - 3).min(3);
@@ -68,7 +98,8 @@ impl<'ctx> Emitter<'ctx> {
         let index = self.at_most(index, 31);
         self.store(scratch, self.fit(value, 256));
         let place = self.advance(scratch, self.and(index, self.limb(-limb_bytes)));
-        let unused = self.shl(self.and(self.xor(index, self.limb(-1)), self.limb(limb_bytes - 1)), self.limb(3));
+        let unused =
+            self.shl(self.and(self.xor(index, self.limb(-1)), self.limb(limb_bytes - 1)), self.limb(3));
         let limb = self.ashr(self.shl(self.load(place, self.xlen), unused), unused);
         self.store(place, self.resize(limb, 256, true));
         self.load_bits(scratch, bits)
@@ -80,10 +111,14 @@ impl<'ctx> Emitter<'ctx> {
             return self.resize(self.lshr(whole, self.like(whole, 8 * i64::from(index))), 8, false);
         }
         self.zero_unless_below(index, 32, self.xlen, |index| {
-            let bytes = value.fact.constant().map(|word| self.constant_bytes("bytes", word.as_le_slice(), 1)).unwrap_or_else(|| {
-                self.store(self.frame(field!(operands)), self.fit(value, 256));
-                self.frame(field!(operands))
-            });
+            let bytes = value
+                .fact
+                .constant()
+                .map(|word| self.constant_bytes("bytes", word.as_le_slice(), 1))
+                .unwrap_or_else(|| {
+                    self.store(self.frame(field!(operands)), self.fit(value, 256));
+                    self.frame(field!(operands))
+                });
             self.load_byte(self.advance(bytes, self.sub(self.limb(31), index)))
         })
     }

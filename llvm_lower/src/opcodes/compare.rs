@@ -28,7 +28,12 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     /// The registers of both words, top first, and the predicate that orders the top ones.
-    fn limb_pairs(&self, a: &Word<'ctx>, b: &Word<'ctx>, signed: bool) -> (Vec<(Int<'ctx>, Int<'ctx>)>, IntPredicate) {
+    fn limb_pairs(
+        &self,
+        a: &Word<'ctx>,
+        b: &Word<'ctx>,
+        signed: bool,
+    ) -> (Vec<(Int<'ctx>, Int<'ctx>)>, IntPredicate) {
         let (bits, has_sign) = self.common_width(a, b);
         let pairs = self.limbs(a, bits).into_iter().zip(self.limbs(b, bits)).rev().collect();
         (pairs, if signed && has_sign { IntPredicate::SLT } else { IntPredicate::ULT })
@@ -43,10 +48,12 @@ impl<'ctx> Emitter<'ctx> {
             let own = self.compare(predicate, left, right);
             let Some(lower) = verdict.replace(own) else { continue };
             if top == IntPredicate::ULT && pairs.iter().all(|pair| pair.1.is_null()) && right.is_null() {
-                return self.and(lower, self.is_zero(self.any(pairs.iter().map(|pair| pair.0).chain([left]))));
+                return self
+                    .and(lower, self.is_zero(self.any(pairs.iter().map(|pair| pair.0).chain([left]))));
             }
             if top == IntPredicate::ULT && pairs.iter().all(|pair| pair.0.is_null()) && left.is_null() {
-                return self.or(lower, self.is_nonzero(self.any(pairs.iter().map(|pair| pair.1).chain([right]))));
+                return self
+                    .or(lower, self.is_nonzero(self.any(pairs.iter().map(|pair| pair.1).chain([right]))));
             }
             verdict = Some(self.select(self.compare(IntPredicate::EQ, left, right), lower, own));
         }
@@ -54,7 +61,14 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     /// Goes to the first side if `a < b`.
-    pub fn branch_if_less(&self, a: &Word<'ctx>, b: &Word<'ctx>, signed: bool, odds: Odds, sides: [Label<'ctx>; 2]) {
+    pub fn branch_if_less(
+        &self,
+        a: &Word<'ctx>,
+        b: &Word<'ctx>,
+        signed: bool,
+        odds: Odds,
+        sides: [Label<'ctx>; 2],
+    ) {
         let (pairs, mut predicate) = self.limb_pairs(a, b, signed);
         let (&(left_low, right_low), mut high) = pairs.split_last().expect("there is a limb");
         let unless = |odds: Odds, side: usize| match (odds, side) {
@@ -62,7 +76,9 @@ impl<'ctx> Emitter<'ctx> {
             _ => Odds::Even,
         };
         while let Some(&(left, right)) = high.first() {
-            let run = |is_zero: fn(&(Int<'ctx>, Int<'ctx>)) -> bool| high.iter().take_while(|pair| is_zero(pair)).count();
+            let run = |is_zero: fn(&(Int<'ctx>, Int<'ctx>)) -> bool| {
+                high.iter().take_while(|pair| is_zero(pair)).count()
+            };
             let (left_zeros, right_zeros) = (run(|pair| pair.0.is_null()), run(|pair| pair.1.is_null()));
             let mut done = 1;
             if predicate == IntPredicate::ULT && left_zeros + right_zeros > 0 {
@@ -71,7 +87,8 @@ impl<'ctx> Emitter<'ctx> {
                 let others = high[..done].iter().map(|pair| if side == 0 { pair.1 } else { pair.0 });
                 self.leave_if(self.is_nonzero(self.any(others)), unless(odds, side), sides[side]);
             } else {
-                let decide = self.aside("", || self.branch(self.compare(predicate, left, right), odds, sides));
+                let decide =
+                    self.aside("", || self.branch(self.compare(predicate, left, right), odds, sides));
                 self.leave_if(self.compare(IntPredicate::NE, left, right), Odds::Even, decide);
             }
             (high, predicate) = (&high[done..], IntPredicate::ULT);
@@ -82,18 +99,30 @@ impl<'ctx> Emitter<'ctx> {
     /// Goes to the first side if the words are equal.
     pub fn branch_if_equal(&self, a: &Word<'ctx>, b: &Word<'ctx>, odds: Odds, sides: [Label<'ctx>; 2]) {
         let (pairs, _) = self.limb_pairs(a, b, false);
-        let (zeros, mut others): (Vec<_>, Vec<_>) = pairs.into_iter().rev().partition(|pair| pair.0.is_null() || pair.1.is_null());
-        others.extend((!zeros.is_empty()).then(|| (self.any(zeros.iter().flat_map(|pair| [pair.0, pair.1])), self.limb(0))));
+        let (zeros, mut others): (Vec<_>, Vec<_>) =
+            pairs.into_iter().rev().partition(|pair| pair.0.is_null() || pair.1.is_null());
+        others.extend(
+            (!zeros.is_empty())
+                .then(|| (self.any(zeros.iter().flat_map(|pair| [pair.0, pair.1])), self.limb(0))),
+        );
         let (left, right) = others.pop().expect("there is a limb");
         for (left, right) in others {
-            self.leave_if(self.compare(IntPredicate::NE, left, right), if odds == Odds::Usual { Odds::Rare } else { Odds::Even }, sides[1]);
+            self.leave_if(
+                self.compare(IntPredicate::NE, left, right),
+                if odds == Odds::Usual { Odds::Rare } else { Odds::Even },
+                sides[1],
+            );
         }
         self.branch(self.compare(IntPredicate::EQ, left, right), odds, sides);
     }
 
     /// Goes to the first side unless the word is zero.
     pub fn branch_if_nonzero(&self, word: &Word<'ctx>, odds: Odds, sides: [Label<'ctx>; 2]) {
-        let is_set = if word.bits() == 1 { word.int } else { self.compare(IntPredicate::NE, word.int, self.number(U256::ZERO, word.bits())) };
+        let is_set = if word.bits() == 1 {
+            word.int
+        } else {
+            self.compare(IntPredicate::NE, word.int, self.number(U256::ZERO, word.bits()))
+        };
         self.branch(is_set, odds, sides);
     }
 }

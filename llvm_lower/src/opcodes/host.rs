@@ -27,8 +27,10 @@ impl<'ctx> Emitter<'ctx> {
             CALL | CALLCODE | DELEGATECALL | STATICCALL => (Hook::Call, Some(opcode)),
             _ => unreachable!("{} has no hook", name(opcode)),
         };
-        let in_ranges: Vec<usize> = opcode::row(opcode).ranges.iter().flat_map(|&(offset, len)| [offset, len]).collect();
-        let words: Vec<Word<'ctx>> = (0..args.len()).filter(|index| !in_ranges.contains(index)).map(|index| args[index]).collect();
+        let in_ranges: Vec<usize> =
+            opcode::row(opcode).ranges.iter().flat_map(|&(offset, len)| [offset, len]).collect();
+        let words: Vec<Word<'ctx>> =
+            (0..args.len()).filter(|index| !in_ranges.contains(index)).map(|index| args[index]).collect();
         let ranges = in_ranges.iter().map(|&index| self.fit(&args[index], self.xlen));
         let numbers: Vec<Int<'ctx>> = ranges.chain(last.map(|last| self.limb(last.into()))).collect();
         self.hook(hook, &words, &numbers);

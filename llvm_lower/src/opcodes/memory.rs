@@ -18,7 +18,10 @@ impl<'ctx> Emitter<'ctx> {
         }
         let (low, rest) = self.low_and_rest(word);
         // No gas pays for 2^64 bytes, but some could for 2^32.
-        self.halt_if(self.is_nonzero(rest), if self.xlen == 64 { Status::OutOfGas } else { Status::MemoryLimit });
+        self.halt_if(
+            self.is_nonzero(rest),
+            if self.xlen == 64 { Status::OutOfGas } else { Status::MemoryLimit },
+        );
         low
     }
 
@@ -26,7 +29,10 @@ impl<'ctx> Emitter<'ctx> {
         let count = self.extent(len);
         let start = if len.fact.contains(U256::ZERO) { self.saturate(offset) } else { self.extent(offset) };
         let grow = || _ = self.routine(Routine::Expand, &[start, count]);
-        if len.fact.constant().is_some() && len.fact.is_below(MEMORY_LIMIT) && offset.fact.is_below(MEMORY_LIMIT) {
+        if len.fact.constant().is_some()
+            && len.fact.is_below(MEMORY_LIMIT)
+            && offset.fact.is_below(MEMORY_LIMIT)
+        {
             self.when(self.below(self.get(field!(memory.size)), self.add(start, count)), Odds::Rare, grow);
         } else {
             grow();
@@ -50,12 +56,16 @@ impl<'ctx> Emitter<'ctx> {
         let offset = &args[0];
         let alignment = (1u32 << offset.fact.trailing_zeros().min(3)).min(self.limb_bytes());
         if opcode != MSTORE8 && alignment < 4 {
-            return self.access_unaligned(if in_bounds { self.fit(offset, self.xlen) } else { self.extent(offset) }, args.get(1));
+            return self.access_unaligned(
+                if in_bounds { self.fit(offset, self.xlen) } else { self.extent(offset) },
+                args.get(1),
+            );
         }
         let len: i64 = if opcode == MSTORE8 { 1 } else { 32 };
         if !in_bounds {
             let start = self.extent(offset);
-            let limit = self.get(if opcode == MSTORE8 { field!(memory.size) } else { field!(memory.word_limit) });
+            let limit =
+                self.get(if opcode == MSTORE8 { field!(memory.size) } else { field!(memory.word_limit) });
             let is_beyond = self.compare(inkwell::IntPredicate::UGE, start, limit);
             self.when(is_beyond, Odds::Rare, || _ = self.routine(Routine::Expand, &[start, self.limb(len)]));
         }
@@ -72,7 +82,8 @@ impl<'ctx> Emitter<'ctx> {
         let Some(value) = stored else {
             return Some(self.load(self.to_pointer(self.routine(Routine::Load, &[offset])), 256));
         };
-        let (routine, bits) = if value.fits(self.xlen) { (Routine::StoreLimb, self.xlen) } else { (Routine::Store, 256) };
+        let (routine, bits) =
+            if value.fits(self.xlen) { (Routine::StoreLimb, self.xlen) } else { (Routine::Store, 256) };
         self.routine(routine, &[vec![offset], self.limbs(value, bits)].concat());
         None
     }
@@ -93,7 +104,8 @@ impl<'ctx> Emitter<'ctx> {
 
     /// CALLDATACOPY, CODECOPY, RETURNDATACOPY or MCOPY.
     pub(super) fn copy(&self, opcode: u8, args: &[Word<'ctx>]) {
-        let (offset, from, len) = (self.fit(&args[0], self.xlen), self.saturate(&args[1]), self.fit(&args[2], self.xlen));
+        let (offset, from, len) =
+            (self.fit(&args[0], self.xlen), self.saturate(&args[1]), self.fit(&args[2], self.xlen));
         let helper = match opcode {
             CALLDATACOPY => Helper::CopyInput,
             CODECOPY => Helper::CopyCode,
@@ -101,18 +113,28 @@ impl<'ctx> Emitter<'ctx> {
             _ => Helper::CopyMemory,
         };
         let call = || self.helper(helper, &[], &[offset, from, len]);
-        let is_beyond = |size: Int<'ctx>| self.or(self.below(size, from), self.below(self.sub(size, from), len));
+        let is_beyond =
+            |size: Int<'ctx>| self.or(self.below(size, from), self.below(self.sub(size, from), len));
         if opcode == RETURNDATACOPY {
             self.halt_if(is_beyond(self.get(field!(return_data.len))), Status::ReturnDataOutOfBounds);
         }
-        let Some(count) = args[2].fact.constant().filter(|_| opcode == CODECOPY && args[2].fact.is_below(SHORT_COPY + 1)) else {
+        let Some(count) =
+            args[2].fact.constant().filter(|_| opcode == CODECOPY && args[2].fact.is_below(SHORT_COPY + 1))
+        else {
             return call();
         };
         let size = self.get(field!(code.len));
-        let is_beyond = if args[1].fact.is_below(MEMORY_LIMIT) { self.below(size, self.add(from, len)) } else { is_beyond(size) };
+        let is_beyond = if args[1].fact.is_below(MEMORY_LIMIT) {
+            self.below(size, self.add(from, len))
+        } else {
+            is_beyond(size)
+        };
         let copy_bytes = || {
-            let (source, top) = (self.advance(self.get_pointer(field!(code.bytes)), from), self.memory(offset, 0));
-            (0..count.to::<i64>()).for_each(|index| self.store(self.offset(top, -1 - index), self.load(self.offset(source, index), 8)));
+            let (source, top) =
+                (self.advance(self.get_pointer(field!(code.bytes)), from), self.memory(offset, 0));
+            (0..count.to::<i64>()).for_each(|index| {
+                self.store(self.offset(top, -1 - index), self.load(self.offset(source, index), 8))
+            });
             len
         };
         let through_helper = || {

@@ -19,7 +19,8 @@ pub const EXIT_LAST: &str = "evm2llvm.routine.exit_last";
 
 pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>) {
     // With no function to return from, a jump to the sentinel is as invalid as any other.
-    let finish = |may_return: bool| if may_return { emitter.ret(None) } else { emitter.halt(Status::InvalidJump) };
+    let finish =
+        |may_return: bool| if may_return { emitter.ret(None) } else { emitter.halt(Status::InvalidJump) };
 
     emitter.begin(emitter.declare(INTERPRETER_ENTRY, emitter.signature(0, false)), Registers::All);
     interpreter.run(emitter.limb(0), emitter.limb(0));
@@ -31,11 +32,18 @@ pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>
         let record = function.get_first_param().expect("it takes a record").into_pointer_value();
         // RISC-V's `va_list` is a pointer to the arguments, side by side.
         let list = emitter.builder.build_alloca(emitter.pointer_type(), "limbs").unwrap();
-        let start = Intrinsic::find("llvm.va_start").and_then(|start| start.get_declaration(&emitter.module, &[list.get_type().into()]));
+        let start = Intrinsic::find("llvm.va_start")
+            .and_then(|start| start.get_declaration(&emitter.module, &[list.get_type().into()]));
         emitter.call(start.expect("LLVM has this intrinsic"), &[list.into()]);
-        emitter.helper(Helper::UnpackExit, &[], &[emitter.to_address(record), emitter.load(list, emitter.xlen)]);
+        emitter.helper(
+            Helper::UnpackExit,
+            &[],
+            &[emitter.to_address(record), emitter.load(list, emitter.xlen)],
+        );
 
-        let read = |field: usize, bits: u32| emitter.resize(emitter.load(emitter.offset(record, field as i64), bits), emitter.xlen, false);
+        let read = |field: usize, bits: u32| {
+            emitter.resize(emitter.load(emitter.offset(record, field as i64), bits), emitter.xlen, false)
+        };
         emitter.charge(read(offset_of!(Header, gas), 32));
         emitter.check_gas();
         interpreter.run(read(offset_of!(Header, pc), 32), read(offset_of!(Header, height), 16));
@@ -45,7 +53,8 @@ pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>
 
 impl<'ctx> Emitter<'ctx> {
     pub fn exit_routine(&self, name: &str) -> inkwell::values::FunctionValue<'ctx> {
-        let function = self.declare(name, self.context.void_type().fn_type(&[self.pointer_type().into()], true));
+        let function =
+            self.declare(name, self.context.void_type().fn_type(&[self.pointer_type().into()], true));
         if name == EXIT_LAST {
             self.add_attributes(function, &["noreturn"]);
         }

@@ -40,16 +40,26 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
     pub fn define(emitter: &'a Emitter<'ctx>) -> Self {
         let kind = emitter.signature(ARGUMENTS, false);
         // A trace names even an opcode that does not exist, so each needs a handler of its own.
-        let canonical = |opcode: u8| if emitter.schedule.gas(opcode).is_some() || emitter.options.trace { opcode } else { INVALID };
+        let canonical = |opcode: u8| {
+            if emitter.schedule.gas(opcode).is_some() || emitter.options.trace { opcode } else { INVALID }
+        };
         let handler = |opcode: u8| -> FunctionValue<'ctx> {
-            let name = if OpCode::new(opcode).is_some() { opcode::name(opcode).into() } else { format!("{opcode:02X}") };
+            let name = if OpCode::new(opcode).is_some() {
+                opcode::name(opcode).into()
+            } else {
+                format!("{opcode:02X}")
+            };
             let function = emitter.declare(&format!("evm2llvm.op.{name}"), kind);
             function.set_call_conventions(Emitter::FAST);
             function.set_linkage(Linkage::Internal);
             function
         };
-        let table: Vec<_> = (0..=u8::MAX).map(|opcode| handler(canonical(opcode)).as_global_value().as_pointer_value()).collect();
-        let handlers = emitter.constant_data("handlers", emitter.pointer_type().const_array(&table).into(), 8).as_pointer_value();
+        let table: Vec<_> = (0..=u8::MAX)
+            .map(|opcode| handler(canonical(opcode)).as_global_value().as_pointer_value())
+            .collect();
+        let handlers = emitter
+            .constant_data("handlers", emitter.pointer_type().const_array(&table).into(), 8)
+            .as_pointer_value();
         let interpreter = Self { emitter, kind, handlers };
         for opcode in (0..=u8::MAX).filter(|&opcode| canonical(opcode) == opcode) {
             let params = emitter.begin(handler(opcode), Registers::All);
@@ -64,7 +74,8 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
     pub fn run(&self, pc: Int<'ctx>, height: Int<'ctx>) {
         let emitter = self.emitter;
         let code = emitter.add(emitter.get(field!(code.bytes)), pc);
-        let top = self.plus(emitter.add(emitter.get(field!(stack)), emitter.shl(height, emitter.limb(5))), -32);
+        let top =
+            self.plus(emitter.add(emitter.get(field!(stack)), emitter.shl(height, emitter.limb(5))), -32);
         self.call_handler(self.state(code, top), LLVMTailCallKind::LLVMTailCallKindNone);
     }
 
@@ -79,9 +90,17 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
     fn call_handler(&self, state: State<'ctx>, tail: LLVMTailCallKind) {
         let emitter = self.emitter;
         let index = emitter.mul(self.code_byte(&state, 0), emitter.limb(emitter.limb_bytes().into()));
-        let handler = emitter.to_pointer(emitter.load(emitter.to_pointer(emitter.add(state.handlers, index)), emitter.xlen));
-        let mut args: [BasicMetadataValueEnum<'ctx>; ARGUMENTS] = [emitter.limb_type().get_poison().into(); ARGUMENTS];
-        for (index, value) in STATE_ARGUMENTS.into_iter().zip([state.code, state.top, state.bottom, state.limit, state.handlers]) {
+        let handler = emitter
+            .to_pointer(emitter.load(emitter.to_pointer(emitter.add(state.handlers, index)), emitter.xlen));
+        let mut args: [BasicMetadataValueEnum<'ctx>; ARGUMENTS] =
+            [emitter.limb_type().get_poison().into(); ARGUMENTS];
+        for (index, value) in STATE_ARGUMENTS.into_iter().zip([
+            state.code,
+            state.top,
+            state.bottom,
+            state.limit,
+            state.handlers,
+        ]) {
             args[index] = value.into();
         }
         let call = emitter.builder.build_indirect_call(self.kind, handler, &args, "").unwrap();
@@ -93,7 +112,8 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
     pub fn next(&self, state: State<'ctx>, len: i64) {
         let code = self.plus(state.code, len);
         // After a call it is cheaper to work the rest out again than to have kept it.
-        let state = if self.emitter.made_call.get() { self.state(code, state.top) } else { State { code, ..state } };
+        let state =
+            if self.emitter.made_call.get() { self.state(code, state.top) } else { State { code, ..state } };
         self.call_handler(state, LLVMTailCallKind::LLVMTailCallKindMustTail);
         self.emitter.ret(None);
     }
@@ -121,7 +141,10 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
             self.require(state, self.plus(state.top, 32 - 32 * inputs as i64));
         }
         if outputs > inputs {
-            self.emitter.halt_if(self.emitter.compare(inkwell::IntPredicate::UGE, state.top, state.limit), Status::StackOverflow);
+            self.emitter.halt_if(
+                self.emitter.compare(inkwell::IntPredicate::UGE, state.top, state.limit),
+                Status::StackOverflow,
+            );
         }
     }
 
@@ -183,7 +206,8 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         self.check_stack(&state, 0, 1);
         let state = self.grown(state, 1);
         let (slot, step) = (self.slot(&state, 0), i64::from(emitter.limb_bytes()));
-        (len / step..32 / step).for_each(|limb| emitter.store(emitter.offset(slot, limb * step), emitter.limb(0)));
+        (len / step..32 / step)
+            .for_each(|limb| emitter.store(emitter.offset(slot, limb * step), emitter.limb(0)));
         for index in 0..len {
             let byte = emitter.load(emitter.offset(emitter.to_pointer(state.code), len - index), 8);
             emitter.store(emitter.offset(slot, index), byte);
@@ -196,7 +220,8 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let emitter = self.emitter;
         for offset in (0..32).step_by(emitter.limb_bytes() as usize) {
             let (first, second) = (emitter.offset(first, offset), emitter.offset(second, offset));
-            let (one, other) = (emitter.load(first, emitter.xlen), exchange.then(|| emitter.load(second, emitter.xlen)));
+            let (one, other) =
+                (emitter.load(first, emitter.xlen), exchange.then(|| emitter.load(second, emitter.xlen)));
             emitter.store(second, one);
             other.into_iter().for_each(|other| emitter.store(first, other));
         }
@@ -208,8 +233,12 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let after = self.grown(state, outputs as i64 - inputs as i64);
         match shuffle {
             Shuffle::Pop => {}
-            Shuffle::Copy(depth) => self.move_words(self.slot(&after, depth + 1), self.slot(&after, 0), false),
-            Shuffle::Swap(first, second) => self.move_words(self.slot(&state, first), self.slot(&state, second), true),
+            Shuffle::Copy(depth) => {
+                self.move_words(self.slot(&after, depth + 1), self.slot(&after, 0), false)
+            }
+            Shuffle::Swap(first, second) => {
+                self.move_words(self.slot(&state, first), self.slot(&state, second), true)
+            }
         }
         self.next(after, 1);
     }
@@ -226,7 +255,8 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let row = emitter.advance(table, emitter.shl(self.code_byte(&state, 1), emitter.limb(1)));
         let [first, second] = [0, 1].map(|index| emitter.load_byte(emitter.offset(row, index)));
         emitter.halt_if(emitter.is_zero(second), Status::InvalidOpcode);
-        let [first, second] = [first, second].map(|depth| emitter.sub(state.top, emitter.shl(depth, emitter.limb(5))));
+        let [first, second] =
+            [first, second].map(|depth| emitter.sub(state.top, emitter.shl(depth, emitter.limb(5))));
         self.require(&state, second);
         if opcode == DUPN {
             self.check_stack(&state, 0, 1);
@@ -253,7 +283,9 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let result = emitter.operate(opcode, &args, false);
         if !opcode::ends_frame(opcode) {
             let after = self.grown(state, outputs as i64 - inputs as i64);
-            result.into_iter().for_each(|result| emitter.store(self.slot(&after, 0), emitter.fit(&result, 256)));
+            result
+                .into_iter()
+                .for_each(|result| emitter.store(self.slot(&after, 0), emitter.fit(&result, 256)));
             if row.effect == Effect::Host {
                 emitter.check_gas();
             }

@@ -46,15 +46,28 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     fn take(&self, mut state: State<'ctx>, target: Int<'ctx>, gas: u64, may_be_sentinel: bool) {
         let emitter = self.emitter;
         let invalid = emitter.halt_label(Status::InvalidJump);
-        let beyond = if !may_be_sentinel { invalid } else {
+        let beyond = if !may_be_sentinel {
+            invalid
+        } else {
             emitter.aside("beyond", || {
-                emitter.leave_if(emitter.compare(IntPredicate::NE, target, emitter.limb(RETURN_SENTINEL.into())), Odds::Even, invalid);
+                emitter.leave_if(
+                    emitter.compare(IntPredicate::NE, target, emitter.limb(RETURN_SENTINEL.into())),
+                    Odds::Even,
+                    invalid,
+                );
                 emitter.charge_static(gas);
                 emitter.ret(None);
             })
         };
-        emitter.leave_if(emitter.compare(IntPredicate::UGE, target, emitter.get(field!(code.len))), Odds::Rare, beyond);
-        let bits = emitter.load_byte(emitter.advance(emitter.get_pointer(field!(code.jump_table)), emitter.lshr(target, emitter.limb(3))));
+        emitter.leave_if(
+            emitter.compare(IntPredicate::UGE, target, emitter.get(field!(code.len))),
+            Odds::Rare,
+            beyond,
+        );
+        let bits = emitter.load_byte(
+            emitter
+                .advance(emitter.get_pointer(field!(code.jump_table)), emitter.lshr(target, emitter.limb(3))),
+        );
         let bit = emitter.and(emitter.lshr(bits, emitter.and(target, emitter.limb(7))), emitter.limb(1));
         emitter.leave_if(emitter.is_zero(bit), Odds::Rare, invalid);
         state.code = emitter.add(emitter.get(field!(code.bytes)), target);
@@ -81,10 +94,15 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                     after = self.grown(state, -1);
                     self.fall_unless_set(&state, 0, gas, after, 4);
                 }
-                let target = emitter.or(emitter.shl(self.code_byte(&state, 1), emitter.limb(8)), self.code_byte(&state, 2));
+                let target = emitter
+                    .or(emitter.shl(self.code_byte(&state, 1), emitter.limb(8)), self.code_byte(&state, 2));
                 self.take(after, target, gas, false);
             });
-            emitter.leave_if(emitter.compare(IntPredicate::EQ, following, emitter.limb(opcode.into())), Odds::Even, fused);
+            emitter.leave_if(
+                emitter.compare(IntPredicate::EQ, following, emitter.limb(opcode.into())),
+                Odds::Even,
+                fused,
+            );
         }
     }
 }

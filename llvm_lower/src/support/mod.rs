@@ -8,7 +8,6 @@ mod routines;
 use evm2llvm_runtime::abi::{KECCAK_SYMBOL, PORTABLE_KECCAK_SYMBOL};
 pub use exits::{EXIT, EXIT_LAST, INTERPRETER_ENTRY};
 use inkwell::module::Linkage;
-use inkwell::values::BasicMetadataValueEnum;
 
 use crate::emit::{Emitter, Registers};
 
@@ -22,7 +21,6 @@ pub fn define(emitter: &Emitter<'_>) {
 fn default_keccak(emitter: &Emitter<'_>) {
     let function = emitter.declare(KECCAK_SYMBOL, emitter.signature(3, false));
     function.set_linkage(Linkage::WeakAny);
-    let args: Vec<BasicMetadataValueEnum<'_>> = emitter.begin(function, Registers::All).into_iter().map(Into::into).collect();
-    emitter.call(emitter.declare(PORTABLE_KECCAK_SYMBOL, function.get_type()), &args).set_tail_call(true);
-    emitter.ret(None);
+    emitter.begin(function, Registers::All);
+    emitter.pass_on(emitter.declare(PORTABLE_KECCAK_SYMBOL, function.get_type()));
 }

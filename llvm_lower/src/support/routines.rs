@@ -1,26 +1,43 @@
 //! The bodies of the [routines](Routine): growing memory, and words at any alignment.
 
 use evm2llvm_runtime::Status;
-use evm2llvm_runtime::abi::{Helper, MEMORY_LIMIT, MEMORY_QUADRATIC_DIVISOR, MEMORY_REGISTER, MEMORY_WORD_GAS};
+use evm2llvm_runtime::abi::{
+    Helper, MEMORY_LIMIT, MEMORY_QUADRATIC_DIVISOR, MEMORY_REGISTER, MEMORY_WORD_GAS,
+};
 use inkwell::IntPredicate;
 use inkwell::module::Linkage;
 use inkwell::values::FunctionValue;
 
-use crate::emit::{Emitter, Int, Odds, Pointer, Registers, Routine, field};
+use crate::emit::{Emitter, Int, Label, Odds, Pointer, Registers, Routine, field};
 
 struct Routines<'a, 'ctx> {
     emitter: &'a Emitter<'ctx>,
-    make_ready: FunctionValue<'ctx>,
-    load_input_tail: FunctionValue<'ctx>,
+    /// Goes to the routine's rare path. That is a function of its own, so that the routine needs no frame.
+    slow: Label<'ctx>,
 }
 
 pub fn define(emitter: &Emitter<'_>) {
-    let make_ready = slow_path(emitter, "evm2llvm.routine.make_ready", 2, |params| make_ready(emitter, params[0], params[1]));
-    let load_input_tail =
-        slow_path(emitter, "evm2llvm.routine.load_input_tail", 1, |params| emitter.helper(Helper::LoadInputTail, &[], params));
-    let routines = Routines { emitter, make_ready, load_input_tail };
+    let make_ready =
+        saving(emitter, "evm2llvm.routine.make_ready", 2, |params| make_ready(emitter, params[0], params[1]));
+    let load_input_tail = saving(emitter, "evm2llvm.routine.load_input_tail", 1, |params| {
+        emitter.helper(Helper::LoadInputTail, &[], params)
+    });
     for routine in Routine::ALL {
-        let params = emitter.begin_routine(routine);
+        let params = emitter.begin_routine(routine, true);
+        if routine == Routine::LoadInput {
+            emitter.call(load_input_tail, &[params[0].into()]);
+            emitter.ret(Some(emitter.to_address(emitter.frame(field!(scratch)))));
+        } else {
+            let len = if routine == Routine::Expand { params[1] } else { emitter.limb(32) };
+            emitter.call(make_ready, &[params[0].into(), len.into()]);
+            emitter.pass_on(emitter.routine_function(routine, false));
+        }
+
+        let params = emitter.begin_routine(routine, false);
+        let routines = Routines {
+            emitter,
+            slow: emitter.aside("slow", || emitter.pass_on(emitter.routine_function(routine, true))),
+        };
         match routine {
             Routine::Load => routines.load(params[0]),
             Routine::LoadInput => routines.load_input(params[0]),
@@ -31,7 +48,12 @@ pub fn define(emitter: &Emitter<'_>) {
 }
 
 /// A function that saves every register that a routine must keep, so that it can call Rust.
-fn slow_path<'ctx>(emitter: &Emitter<'ctx>, name: &str, params: usize, body: impl FnOnce(&[Int<'ctx>])) -> FunctionValue<'ctx> {
+fn saving<'ctx>(
+    emitter: &Emitter<'ctx>,
+    name: &str,
+    params: usize,
+    body: impl FnOnce(&[Int<'ctx>]),
+) -> FunctionValue<'ctx> {
     let function = emitter.declare(name, emitter.signature(params, false));
     function.set_call_conventions(Emitter::PRESERVE_MOST);
     // A local function would be left to save nothing.
@@ -50,13 +72,25 @@ fn size_for<'ctx>(emitter: &Emitter<'ctx>, end: Int<'ctx>) -> Int<'ctx> {
 fn growth_gas<'ctx>(emitter: &Emitter<'ctx>, size: Int<'ctx>) -> Int<'ctx> {
     let old = emitter.get(field!(memory.size));
     let words = |bytes: Int<'ctx>| emitter.lshr(bytes, emitter.limb(5));
-    let linear = emitter.resize(emitter.mul(words(emitter.sub(size, old)), emitter.limb(MEMORY_WORD_GAS as i64)), 64, false);
+    let linear = emitter.resize(
+        emitter.mul(words(emitter.sub(size, old)), emitter.limb(MEMORY_WORD_GAS as i64)),
+        64,
+        false,
+    );
     let quadratic = |bytes: Int<'ctx>| {
         let wide = emitter.resize(bytes, 64, false);
-        emitter.lshr(emitter.mul(wide, wide), emitter.like(wide, (32 * 32 * MEMORY_QUADRATIC_DIVISOR).ilog2().into()))
+        emitter.lshr(
+            emitter.mul(wide, wide),
+            emitter.like(wide, (32 * 32 * MEMORY_QUADRATIC_DIVISOR).ilog2().into()),
+        )
     };
     let has_square = emitter.below(emitter.limb(32 * MEMORY_QUADRATIC_DIVISOR.isqrt() as i64), size);
-    emitter.choose(has_square, Odds::Even, || emitter.add(linear, emitter.sub(quadratic(size), quadratic(old))), || linear)
+    emitter.choose(
+        has_square,
+        Odds::Even,
+        || emitter.add(linear, emitter.sub(quadratic(size), quadratic(old))),
+        || linear,
+    )
 }
 
 /// Halts unless the frame can pay for memory over a range, and otherwise makes that memory ready.
@@ -74,7 +108,7 @@ impl<'ctx> Routines<'_, 'ctx> {
     /// Grows memory over a range that ends beyond its size. `is_far` must hold if it ends beyond `ready`.
     fn grow(&self, offset: Int<'ctx>, len: Int<'ctx>, is_far: Int<'ctx>) {
         let emitter = self.emitter;
-        emitter.when(is_far, Odds::Rare, || _ = emitter.call(self.make_ready, &[offset.into(), len.into()]));
+        emitter.leave_if(is_far, Odds::Rare, self.slow);
         let size = size_for(emitter, emitter.add(offset, len));
         emitter.charge(growth_gas(emitter, size));
         emitter.set_memory_size(size);
@@ -85,8 +119,12 @@ impl<'ctx> Routines<'_, 'ctx> {
         let done = emitter.aside("done", || emitter.ret(None));
         emitter.leave_if(emitter.is_zero(len), Odds::Even, done);
         let end = emitter.add(offset, len);
-        emitter.halt_if(emitter.below(end, offset), Status::MemoryLimit);
-        emitter.leave_if(emitter.compare(IntPredicate::ULE, end, emitter.get(field!(memory.size))), Odds::Even, done);
+        emitter.leave_if(emitter.below(end, offset), Odds::Rare, self.slow);
+        emitter.leave_if(
+            emitter.compare(IntPredicate::ULE, end, emitter.get(field!(memory.size))),
+            Odds::Even,
+            done,
+        );
         self.grow(offset, len, emitter.below(emitter.get(field!(memory.ready)), end));
         emitter.ret(None);
     }
@@ -94,10 +132,14 @@ impl<'ctx> Routines<'_, 'ctx> {
     /// Grows memory over the word at `offset`, and returns its address.
     fn word_in_memory(&self, offset: Int<'ctx>) -> Pointer<'ctx> {
         let emitter = self.emitter;
-        emitter.when(emitter.compare(IntPredicate::UGE, offset, emitter.get(field!(memory.word_limit))), Odds::Rare, || {
-            let last_ready = emitter.sub(emitter.get(field!(memory.ready)), emitter.limb(32));
-            self.grow(offset, emitter.limb(32), emitter.below(last_ready, offset));
-        });
+        emitter.when(
+            emitter.compare(IntPredicate::UGE, offset, emitter.get(field!(memory.word_limit))),
+            Odds::Rare,
+            || {
+                let last_ready = emitter.sub(emitter.get(field!(memory.ready)), emitter.limb(32));
+                self.grow(offset, emitter.limb(32), emitter.below(last_ready, offset));
+            },
+        );
         emitter.memory(offset, 32)
     }
 
@@ -107,20 +149,21 @@ impl<'ctx> Routines<'_, 'ctx> {
 
     fn load_input(&self, offset: Int<'ctx>) {
         let emitter = self.emitter;
-        let tail = emitter.aside("tail", || {
-            emitter.call(self.load_input_tail, &[offset.into()]);
-            emitter.ret(Some(emitter.to_address(emitter.frame(field!(scratch)))));
-        });
         let (len, end) = (emitter.get(field!(input.len)), emitter.add(offset, emitter.limb(32)));
-        emitter.leave_if(emitter.below(len, offset), Odds::Rare, tail);
-        emitter.leave_if(emitter.below(len, end), Odds::Rare, tail);
+        emitter.leave_if(emitter.below(len, offset), Odds::Rare, self.slow);
+        emitter.leave_if(emitter.below(len, end), Odds::Rare, self.slow);
         self.return_aligned(emitter.to_pointer(emitter.sub(emitter.get(field!(input.top)), end)));
     }
 
     /// Builds a path for each way in which `place` can be aligned, and ends each with `finish`.
     /// `by_units` handles a multiple of that many bytes, and `by_shifts` the rest, given the aligned place
     /// below and the bits from there.
-    fn by_alignment(&self, place: Pointer<'ctx>, by_units: impl Fn(u32), by_shifts: impl FnOnce(Pointer<'ctx>, Int<'ctx>)) {
+    fn by_alignment(
+        &self,
+        place: Pointer<'ctx>,
+        by_units: impl Fn(u32),
+        by_shifts: impl FnOnce(Pointer<'ctx>, Int<'ctx>),
+    ) {
         let emitter = self.emitter;
         let address = emitter.to_address(place);
         let excess = |unit: u32| emitter.and(address, emitter.limb(i64::from(unit) - 1));
@@ -138,7 +181,8 @@ impl<'ctx> Routines<'_, 'ctx> {
     /// Returns the address of the word at `place`, or of a copy in the frame if that is not aligned.
     fn return_aligned(&self, place: Pointer<'ctx>) {
         let emitter = self.emitter;
-        let (scratch, step) = (|offset: i64| emitter.frame(field!(scratch) + offset), i64::from(emitter.limb_bytes()));
+        let (scratch, step) =
+            (|offset: i64| emitter.frame(field!(scratch) + offset), i64::from(emitter.limb_bytes()));
         let by_units = |unit: u32| {
             if unit == emitter.limb_bytes() {
                 return emitter.ret(Some(emitter.to_address(place)));
@@ -164,21 +208,36 @@ impl<'ctx> Routines<'_, 'ctx> {
     fn store(&self, offset: Int<'ctx>, limbs: &[Int<'ctx>]) {
         let emitter = self.emitter;
         let (place, step) = (self.word_in_memory(offset), i64::from(emitter.limb_bytes()));
-        let limbs = || (0..32 / step).map(|index| (index * step, limbs.get(index as usize).copied().unwrap_or(emitter.limb(0))));
+        let limbs = || {
+            (0..32 / step)
+                .map(|index| (index * step, limbs.get(index as usize).copied().unwrap_or(emitter.limb(0))))
+        };
         let by_units = |unit: u32| {
-            limbs().for_each(|(offset, limb)| emitter.store_aligned(emitter.offset(place, offset), limb, unit));
+            limbs()
+                .for_each(|(offset, limb)| emitter.store_aligned(emitter.offset(place, offset), limb, unit));
             emitter.ret(None);
         };
         self.by_alignment(place, by_units, |base, shift| {
             let rest = emitter.sub(emitter.limb(emitter.xlen.into()), shift);
-            let shifted = |limb: Int<'ctx>, by: &dyn Fn(Int<'ctx>) -> Int<'ctx>| if limb.is_null() { limb } else { by(limb) };
+            let shifted = |limb: Int<'ctx>, by: &dyn Fn(Int<'ctx>) -> Int<'ctx>| {
+                if limb.is_null() { limb } else { by(limb) }
+            };
             let mut carried = emitter.lshr(emitter.shl(emitter.load(base, emitter.xlen), rest), rest);
             for (offset, limb) in limbs() {
-                emitter.store(emitter.offset(base, offset), emitter.any([carried, shifted(limb, &|limb| emitter.shl(limb, shift))]));
+                emitter.store(
+                    emitter.offset(base, offset),
+                    emitter.any([carried, shifted(limb, &|limb| emitter.shl(limb, shift))]),
+                );
                 carried = shifted(limb, &|limb| emitter.lshr(limb, rest));
             }
             let last = emitter.offset(base, 32);
-            emitter.store(last, emitter.any([carried, emitter.shl(emitter.lshr(emitter.load(last, emitter.xlen), shift), shift)]));
+            emitter.store(
+                last,
+                emitter.any([
+                    carried,
+                    emitter.shl(emitter.lshr(emitter.load(last, emitter.xlen), shift), shift),
+                ]),
+            );
             emitter.ret(None);
         });
     }

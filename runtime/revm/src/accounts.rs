@@ -38,7 +38,8 @@ pub struct Account {
 }
 
 pub fn code_of(bytecode: &Bytecode) -> Code {
-    let jump_table = bytecode.legacy_jump_table().map_or(NO_JUMPS.as_ptr(), |table| table.as_slice().as_ptr());
+    let jump_table =
+        bytecode.legacy_jump_table().map_or(NO_JUMPS.as_ptr(), |table| table.as_slice().as_ptr());
     Code { bytes: Slot(bytecode.bytecode_ptr()), len: Slot(bytecode.len()), jump_table: Slot(jump_table) }
 }
 
@@ -72,7 +73,8 @@ impl Engine {
     fn add_account(&mut self, vacancy: Vacancy, word: &U256, address: &AlignedAddress) -> u32 {
         let is_precompile = self.precompiles.contains(word);
         let is_coinbase = limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
-        let (is_warm, entry) = (is_precompile || (is_coinbase && self.since(SpecId::SHANGHAI)), self.program.interpreter.0);
+        let (is_warm, entry) =
+            (is_precompile || (is_coinbase && self.since(SpecId::SHANGHAI)), self.program.interpreter.0);
         self.accounts.insert(vacancy, 0, word, || Account {
             address: *address,
             state: ptr::null_mut(),
@@ -139,7 +141,11 @@ impl Engine {
     /// As [`load`](Self::load), with the account's code.
     #[inline(always)]
     pub fn load_code(&mut self, row: u32, skip_cold: bool) -> Result<bool, Fault> {
-        if self.accounts[row].value.epoch == self.epoch { Ok(false) } else { self.reload_code(row, skip_cold) }
+        if self.accounts[row].value.epoch == self.epoch {
+            Ok(false)
+        } else {
+            self.reload_code(row, skip_cold)
+        }
     }
 
     #[inline(never)]
@@ -170,7 +176,8 @@ impl Engine {
     #[inline(always)]
     pub fn access(&mut self, row: u32, gas: i64, with_code: bool) -> Result<i64, Fault> {
         let cold_gas = self.prices.cold_account_additional_cost() as i64;
-        let is_cold = if with_code { self.load_code(row, gas < cold_gas) } else { self.load(row, gas < cold_gas) }?;
+        let is_cold =
+            if with_code { self.load_code(row, gas < cold_gas) } else { self.load(row, gas < cold_gas) }?;
         Ok(if is_cold { gas - cold_gas } else { gas })
     }
 
@@ -184,7 +191,11 @@ impl Engine {
     /// Whether sending to a loaded account would make a new one.
     #[inline]
     pub fn is_absent(&self, row: u32) -> bool {
-        if self.since(SpecId::SPURIOUS_DRAGON) { self.is_empty(row) } else { self.state(row).is_loaded_as_not_existing_not_touched() }
+        if self.since(SpecId::SPURIOUS_DRAGON) {
+            self.is_empty(row)
+        } else {
+            self.state(row).is_loaded_as_not_existing_not_touched()
+        }
     }
 
     #[inline(always)]
@@ -192,16 +203,24 @@ impl Engine {
         if !self.state(row).is_touched() {
             self.state(row).mark_touch();
             let address = &self.accounts[row].value.address;
-            push_in_place(&mut self.journal().journal, || JournalEntry::AccountTouched { address: address.0 });
+            push_in_place(&mut self.journal().journal, || JournalEntry::AccountTouched {
+                address: address.0,
+            });
         }
     }
 
     /// Moves value between loaded accounts.
     #[inline(never)]
     pub fn transfer(&mut self, sender: u32, receiver: u32, value: &U256) -> Result<(), InstructionResult> {
-        let rest = self.state(sender).info.balance.checked_sub(*value).ok_or(InstructionResult::OutOfFunds)?;
+        let rest =
+            self.state(sender).info.balance.checked_sub(*value).ok_or(InstructionResult::OutOfFunds)?;
         if sender != receiver {
-            let sum = self.state(receiver).info.balance.checked_add(*value).ok_or(InstructionResult::OverflowPayment)?;
+            let sum = self
+                .state(receiver)
+                .info
+                .balance
+                .checked_add(*value)
+                .ok_or(InstructionResult::OverflowPayment)?;
             self.touch(sender);
             self.touch(receiver);
             (self.state(sender).info.balance, self.state(receiver).info.balance) = (rest, sum);

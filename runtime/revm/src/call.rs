@@ -22,7 +22,11 @@ use crate::world::Fault;
 
 pub const MAX_DEPTH: usize = CALL_STACK_LIMIT as usize;
 
-pub fn interpreter_result(result: InstructionResult, output: Bytes, tracker: GasTracker) -> InterpreterResult {
+pub fn interpreter_result(
+    result: InstructionResult,
+    output: Bytes,
+    tracker: GasTracker,
+) -> InterpreterResult {
     let mut gas = Gas::default();
     *gas.tracker_mut() = tracker;
     InterpreterResult { result, output, gas }
@@ -31,7 +35,9 @@ pub fn interpreter_result(result: InstructionResult, output: Bytes, tracker: Gas
 /// The frame's output as revm wants it.
 pub unsafe fn output_bytes(frame: *const CallFrame) -> Bytes {
     // SAFETY: the output lies in the frame's memory.
-    unsafe { if (*frame).core.output.is_empty() { Bytes::new() } else { (*frame).core.output.to_vec().into() } }
+    unsafe {
+        if (*frame).core.output.is_empty() { Bytes::new() } else { (*frame).core.output.to_vec().into() }
+    }
 }
 
 /// A call that its caller has paid for.
@@ -48,7 +54,12 @@ struct Callee {
 impl Engine {
     /// Loads the callee, and takes from the frame's tracker the call's price and the gas to pass on.
     #[inline(always)]
-    fn pay_for_call(&mut self, frame: &mut CallFrame, opcode: u8, sends_value: bool) -> Result<Callee, Fault> {
+    fn pay_for_call(
+        &mut self,
+        frame: &mut CallFrame,
+        opcode: u8,
+        sends_value: bool,
+    ) -> Result<Callee, Fault> {
         let [asked, address, ..] = &frame.core.operands;
         let tracker = &mut frame.tracker;
         if sends_value {
@@ -79,7 +90,8 @@ impl Engine {
 
         let [low, high @ ..] = *asked.as_limbs();
         let asked = if high[0] | high[1] | high[2] == 0 { low } else { u64::MAX };
-        let mut gas_limit = if self.since(SpecId::TANGERINE) { asked.min(self.passable(tracker)) } else { asked };
+        let mut gas_limit =
+            if self.since(SpecId::TANGERINE) { asked.min(self.passable(tracker)) } else { asked };
         charge(tracker, gas_limit)?;
         if sends_value {
             gas_limit += self.prices.call_stipend();
@@ -120,8 +132,14 @@ impl Engine {
 
     /// Runs a precompile on the input and gas that `frame` was given, and leaves its output there.
     #[inline(never)]
-    unsafe fn call_precompile(&mut self, frame: &mut CallFrame, row: u32, opcode: u8) -> Result<InstructionResult, Fault> {
-        let (number, mut inputs) = (self.accounts[row].key.as_limbs()[0], self.precompile_inputs(frame, row, opcode));
+    unsafe fn call_precompile(
+        &mut self,
+        frame: &mut CallFrame,
+        row: u32,
+        opcode: u8,
+    ) -> Result<InstructionResult, Fault> {
+        let (number, mut inputs) =
+            (self.accounts[row].key.as_limbs()[0], self.precompile_inputs(frame, row, opcode));
         // SAFETY: the input lies in the calling frame's memory.
         let result = unsafe {
             let input = deciding_input(number, frame.core.input, inputs.gas_limit);
@@ -166,7 +184,12 @@ pub unsafe fn call(frame: *mut CallFrame, gas: i64, input: Data, opcode: u8) -> 
         let parent = &mut *frame;
         parent.core.return_data = (*child).core.output;
         parent.core.operands[0] = U256::from_limbs([result.is_ok().into(), 0, 0, 0]);
-        Ok(take_back_gas(parent, &mut (*child).tracker, result, if result.is_ok() { 0 } else { callee.state_gas }))
+        Ok(take_back_gas(
+            parent,
+            &mut (*child).tracker,
+            result,
+            if result.is_ok() { 0 } else { callee.state_gas },
+        ))
     }
 }
 
@@ -188,7 +211,14 @@ pub unsafe fn take_back_gas(
 
 /// Sets whose account, caller and value the child sees.
 #[inline(always)]
-fn inherit(child: &mut CallFrame, parent: &CallFrame, engine: &Engine, callee: &Callee, opcode: u8, sends_value: bool) {
+fn inherit(
+    child: &mut CallFrame,
+    parent: &CallFrame,
+    engine: &Engine,
+    callee: &Callee,
+    opcode: u8,
+    sends_value: bool,
+) {
     child.is_static = parent.is_static || opcode == STATICCALL;
     child.account = if matches!(opcode, CALL | STATICCALL) { callee.named } else { parent.account };
     child.core.address = engine.accounts[child.account].key;

@@ -5,7 +5,9 @@
 
 use evm2llvm_runtime::{Data, U256};
 use revm::context::JournalEntry;
-use revm::interpreter::{CreateInputs, CreateOutcome, CreateScheme, GasTracker, InstructionResult, InterpreterResult};
+use revm::interpreter::{
+    CreateInputs, CreateOutcome, CreateScheme, GasTracker, InstructionResult, InterpreterResult,
+};
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{Address, Bytes};
 use revm::state::Bytecode;
@@ -62,7 +64,8 @@ impl Engine {
         let creator = self.accounts[frame.account].value.address.0;
         let scheme = if salted { CreateScheme::Create2 { salt } } else { CreateScheme::Create };
         // SAFETY: the code lies in the frame's memory.
-        let mut inputs = CreateInputs::new(creator, scheme, value, unsafe { init_code.to_vec() }.into(), 0, 0);
+        let mut inputs =
+            CreateInputs::new(creator, scheme, value, unsafe { init_code.to_vec() }.into(), 0, 0);
         if self.since(SpecId::AMSTERDAM) {
             let info = &self.state(frame.account).info;
             if info.balance < value || info.nonce == u64::MAX || frame.core.depth.0 >= MAX_DEPTH {
@@ -75,7 +78,8 @@ impl Engine {
                 inputs.set_charged_create_state_gas(true);
             }
         }
-        let gas_limit = if self.since(SpecId::TANGERINE) { self.passable(tracker) } else { tracker.remaining() };
+        let gas_limit =
+            if self.since(SpecId::TANGERINE) { self.passable(tracker) } else { tracker.remaining() };
         charge(tracker, gas_limit)?;
         inputs.set_gas_limit(gas_limit);
         inputs.set_reservoir(tracker.reservoir());

@@ -6,24 +6,24 @@ use core::ptr::{self, NonNull};
 
 use evm2llvm_runtime::{Buffer, Entry, Environment, Frame, NativeStack, Program, Status, U256};
 use revm::Database;
-use revm::database_interface::DBErrorMarker;
 use revm::context::result::EVMError;
-use revm::context_interface::context::take_error;
-use revm::handler::PrecompileProvider;
 use revm::context::{Block, BlockEnv, Cfg, CfgEnv, ContextError, Transaction, TransactionType};
 use revm::context_interface::cfg::GasParams;
+use revm::context_interface::context::take_error;
 use revm::context_interface::journaled_state::JournalCheckpoint;
+use revm::database_interface::DBErrorMarker;
+use revm::handler::PrecompileProvider;
 use revm::interpreter::{GasTracker, InstructionResult, InterpreterResult};
 use revm::primitives::hardfork::SpecId;
 
 use crate::accounts::Account;
-use crate::{EthContext, StockEvm};
 use crate::precompile::PrecompileSet;
 use crate::storage::{Slot, Undo};
 use crate::storage_prices::StoragePrices;
 use crate::table::Table;
 use crate::words::{AlignedAddress, address_to_word, hash_to_word};
 use crate::world::{Fault, Journal, World};
+use crate::{EthContext, StockEvm};
 
 /// Frames made ahead, since nearly every block nests this deep.
 const USUAL_DEPTH: usize = 8;
@@ -87,12 +87,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(
-        program: &'static Program,
-        cfg: &CfgEnv,
-        block: &BlockEnv,
-        host_stack: usize,
-    ) -> Box<Self> {
+    pub fn new(program: &'static Program, cfg: &CfgEnv, block: &BlockEnv, host_stack: usize) -> Box<Self> {
         let mut engine = Box::new(Self {
             program,
             spec: cfg.spec,
@@ -137,7 +132,8 @@ impl Engine {
         self.sender = self.row_of_address(&tx.caller);
         self.accounts[self.sender].value.is_warm = true;
         self.environment.origin = self.accounts[self.sender].key;
-        self.environment.gas_price = U256::from(tx.effective_gas_price(self.environment.base_fee.wrapping_to()));
+        self.environment.gas_price =
+            U256::from(tx.effective_gas_price(self.environment.base_fee.wrapping_to()));
         for item in tx.access_list.iter().filter(|_| tx.tx_type != TransactionType::Legacy) {
             let row = self.row_of_address(&item.address);
             self.accounts[row].value.is_warm = true;
@@ -170,10 +166,12 @@ impl Engine {
 
     #[cold]
     fn failure<E: DBErrorMarker>(&self, error: &mut Result<(), ContextError<E>>) -> EVMError<E> {
-        take_error(error).err().unwrap_or_else(|| EVMError::Custom(match self.abort {
-            Some(Abort::BrokenFact) => "evm2llvm: an analysed fact does not hold".into(),
-            _ => "evm2llvm: a frame needs more memory than it can have".into(),
-        }))
+        take_error(error).err().unwrap_or_else(|| {
+            EVMError::Custom(match self.abort {
+                Some(Abort::BrokenFact) => "evm2llvm: an analysed fact does not hold".into(),
+                _ => "evm2llvm: a frame needs more memory than it can have".into(),
+            })
+        })
     }
 
     /// The result is not tied to `self`, so that the engine's tables can be used beside it. Hold only one.

@@ -54,12 +54,16 @@ where
     pub fn with_host_stack(mut stock: StockEvm<DB, INSP, P>, host_stack: usize) -> Self {
         if stock.precompiles.set_spec(stock.ctx.cfg.spec) {
             // revm warms them again only if it is the one to see them change.
-            stock.ctx.journaled_state.warm_addresses.set_precompile_addresses(stock.precompiles.warm_addresses());
+            stock
+                .ctx
+                .journaled_state
+                .warm_addresses
+                .set_precompile_addresses(stock.precompiles.warm_addresses());
         }
         stock.ctx.journaled_state.inner.set_spec_id(stock.ctx.cfg.spec);
-        let engine = Program::linked().filter(|program| suits(program, &stock)).map(|program| {
-            Engine::new(program, &stock.ctx.cfg, &stock.ctx.block, host_stack)
-        });
+        let engine = Program::linked()
+            .filter(|program| suits(program, &stock))
+            .map(|program| Engine::new(program, &stock.ctx.cfg, &stock.ctx.block, host_stack));
         Self { stock, engine, fallbacks: 0 }
     }
 
@@ -71,7 +75,9 @@ where
         unsafe { replace_by_limbs(&mut self.stock.ctx.tx, &mut tx) };
         core::mem::forget(tx);
         let Some(engine) = self.engine.as_deref_mut().filter(|_| fits) else { return self.fall_back() };
-        let Some(intrinsic) = plain_call::intrinsic_gas(&mut self.stock.ctx) else { return self.transact_any() };
+        let Some(intrinsic) = plain_call::intrinsic_gas(&mut self.stock.ctx) else {
+            return self.transact_any();
+        };
         plain_call::transact(engine, &mut self.stock, intrinsic).or_else(|error| self.recover(error))
     }
 

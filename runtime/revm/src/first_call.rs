@@ -18,7 +18,11 @@ const SELECTOR_SKEW: usize = 4;
 
 /// Leaves in `gas` what the frame did not use, and returns how it ended and its output.
 #[inline(always)]
-pub unsafe fn run(engine: *mut Engine, target: &Address, gas: &mut GasTracker) -> Result<(InstructionResult, Bytes), Fault> {
+pub unsafe fn run(
+    engine: *mut Engine,
+    target: &Address,
+    gas: &mut GasTracker,
+) -> Result<(InstructionResult, Bytes), Fault> {
     // SAFETY: see the module's note.
     unsafe {
         let this = &mut *engine;
@@ -37,7 +41,12 @@ pub unsafe fn run(engine: *mut Engine, target: &Address, gas: &mut GasTracker) -
 }
 
 #[inline(always)]
-unsafe fn enter(engine: *mut Engine, row: u32, code: u32, gas: &mut GasTracker) -> Result<(InstructionResult, Bytes), Fault> {
+unsafe fn enter(
+    engine: *mut Engine,
+    row: u32,
+    code: u32,
+    gas: &mut GasTracker,
+) -> Result<(InstructionResult, Bytes), Fault> {
     let ended = |result: InstructionResult| Ok((result, Bytes::new()));
     // SAFETY: see the module's note.
     unsafe {

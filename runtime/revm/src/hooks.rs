@@ -51,7 +51,12 @@ unsafe fn sload(frame: *mut CallFrame, gas: i64) -> i64 {
 
 /// Loads the account that the first operand names. Returns its row, and the gas left.
 #[inline(always)]
-fn operand_account(engine: &mut Engine, frame: &CallFrame, gas: i64, with_code: bool) -> Result<(u32, i64), Fault> {
+fn operand_account(
+    engine: &mut Engine,
+    frame: &CallFrame,
+    gas: i64,
+    with_code: bool,
+) -> Result<(u32, i64), Fault> {
     let row = engine.account_row(&mask_address(&frame.core.operands[0]));
     Ok((row, engine.access(row, gas, with_code)?))
 }

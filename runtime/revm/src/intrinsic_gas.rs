@@ -54,7 +54,8 @@ mod tests {
             let cfg = CfgEnv::new_with_spec(spec);
             for len in 0..100 {
                 let bytes: Vec<u8> = (0..len + 7).map(|_| [0, 0x80, rng.u8(..)][rng.usize(..3)]).collect();
-                let item = AccessListItem { storage_keys: [B256::ZERO].repeat(len % 3), ..Default::default() };
+                let item =
+                    AccessListItem { storage_keys: [B256::ZERO].repeat(len % 3), ..Default::default() };
                 let tx = TxEnv {
                     tx_type: rng.u8(..3),
                     data: Bytes::from(bytes).slice(len % 8..),

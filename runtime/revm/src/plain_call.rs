@@ -9,9 +9,13 @@ use revm::Database;
 use revm::context::result::{EVMError, ExecutionResult, Output, ResultAndState, ResultGas};
 use revm::context::{Cfg, TransactionType};
 use revm::handler::post_execution::{build_result_gas, eip7623_check_gas_floor, refund};
-use revm::handler::pre_execution::{apply_eip7702_auth_list, calculate_caller_fee, validate_account_nonce_and_code_with_components};
+use revm::handler::pre_execution::{
+    apply_eip7702_auth_list, calculate_caller_fee, validate_account_nonce_and_code_with_components,
+};
 use revm::handler::{PrecompileProvider, handle_reservoir_remaining_gas, validation};
-use revm::interpreter::{Gas, GasTracker, InitialAndFloorGas, InstructionResult, InterpreterResult, SuccessOrHalt};
+use revm::interpreter::{
+    Gas, GasTracker, InitialAndFloorGas, InstructionResult, InterpreterResult, SuccessOrHalt,
+};
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{Bytes, TxKind};
 
@@ -22,7 +26,8 @@ use crate::{EthContext, StockEvm, first_call, intrinsic_gas};
 /// The intrinsic gas of the context's transaction, if it is one for [`transact`].
 #[inline(always)]
 pub fn intrinsic_gas<DB: Database>(context: &mut EthContext<DB>) -> Option<InitialAndFloorGas> {
-    let gas = intrinsic_gas::of_valid_call(&context.tx, &context.cfg).filter(|_| !context.cfg.is_fee_charge_disabled());
+    let gas = intrinsic_gas::of_valid_call(&context.tx, &context.cfg)
+        .filter(|_| !context.cfg.is_fee_charge_disabled());
     gas.filter(|_| validation::validate_env::<_, EVMError<DB::Error>>(context).is_ok())
 }
 
@@ -54,7 +59,9 @@ where
 
     // SAFETY: the engine has a world attached, and no reference to it is held while the frame runs.
     let (result, output, gas) = engine.with_world(evm, |engine| unsafe {
-        let TxKind::Call(target) = &(*engine).world().transaction().kind else { unreachable!("it is a call") };
+        let TxKind::Call(target) = &(*engine).world().transaction().kind else {
+            unreachable!("it is a call")
+        };
         let (result, output) = first_call::run(engine, target, &mut frame_gas)?;
         let engine = &mut *engine;
         let mut gas = Gas::new_spent_with_reservoir(limit, 0);
@@ -80,12 +87,19 @@ fn finish<DB: Database, INSP, P>(
     let (logs, state) = (mem::take(&mut journal.logs), journal.finalize());
     evm.ctx.local.precompile_error_message = None;
     match SuccessOrHalt::from(result) {
-        SuccessOrHalt::Success(reason) => {
-            ResultAndState { result: ExecutionResult::Success { reason, gas, logs, output: Output::Call(output) }, state }
+        SuccessOrHalt::Success(reason) => ResultAndState {
+            result: ExecutionResult::Success { reason, gas, logs, output: Output::Call(output) },
+            state,
+        },
+        SuccessOrHalt::Revert => {
+            ResultAndState { result: ExecutionResult::Revert { gas, logs, output }, state }
         }
-        SuccessOrHalt::Revert => ResultAndState { result: ExecutionResult::Revert { gas, logs, output }, state },
-        SuccessOrHalt::Halt(reason) => ResultAndState { result: ExecutionResult::Halt { reason, gas, logs }, state },
-        SuccessOrHalt::FatalExternalError | SuccessOrHalt::Internal(_) => unreachable!("no frame ends with {result:?}"),
+        SuccessOrHalt::Halt(reason) => {
+            ResultAndState { result: ExecutionResult::Halt { reason, gas, logs }, state }
+        }
+        SuccessOrHalt::FatalExternalError | SuccessOrHalt::Internal(_) => {
+            unreachable!("no frame ends with {result:?}")
+        }
     }
 }
 
@@ -94,7 +108,8 @@ impl Engine {
     #[inline(always)]
     fn pay_out(&mut self, gas: &Gas) -> Result<(), Fault> {
         let price: u128 = self.environment.gas_price.wrapping_to();
-        let burnt: u128 = if self.since(SpecId::LONDON) { self.environment.base_fee.wrapping_to() } else { 0 };
+        let burnt: u128 =
+            if self.since(SpecId::LONDON) { self.environment.base_fee.wrapping_to() } else { 0 };
         self.credit(self.sender, price.saturating_mul((gas.limit() - gas.used()).into()));
         let coinbase = self.row_of(&{ self.environment.coinbase }, &{ self.coinbase });
         self.load(coinbase, false)?;

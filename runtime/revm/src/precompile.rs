@@ -19,7 +19,8 @@ pub struct PrecompileSet {
 
 impl PrecompileSet {
     pub fn new(spec: SpecId) -> Self {
-        let lasts = [(SpecId::PRAGUE, 0x11), (SpecId::CANCUN, 0x0a), (SpecId::ISTANBUL, 9), (SpecId::BYZANTIUM, 8)];
+        let lasts =
+            [(SpecId::PRAGUE, 0x11), (SpecId::CANCUN, 0x0a), (SpecId::ISTANBUL, 9), (SpecId::BYZANTIUM, 8)];
         let last = lasts.into_iter().find(|&(fork, _)| spec.is_enabled_in(fork)).map_or(4, |(_, last)| last);
         Self { last, has_p256: spec.is_enabled_in(SpecId::OSAKA) }
     }
@@ -98,7 +99,8 @@ mod tests {
                     rng.fill(&mut whole[start..][..len]);
                     // All zeros is a valid input to most of them.
                     for field in whole[..if len == 0 && rng.bool() { 0 } else { 96 }].chunks_mut(32) {
-                        field[30..].copy_from_slice(&[0u16, 0, 1, 33, 300, 9000][rng.usize(..6)].to_be_bytes());
+                        field[30..]
+                            .copy_from_slice(&[0u16, 0, 1, 33, 300, 9000][rng.usize(..6)].to_be_bytes());
                     }
                     let gas = [0, 20, 200, 500, 1000, 10_000][rng.usize(..6)];
                     let number = address_to_word(address).to();

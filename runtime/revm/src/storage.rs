@@ -32,7 +32,13 @@ pub struct Slot {
 impl Slot {
     #[inline(always)]
     fn unread(warmth: Warmth) -> Self {
-        Self { present: U256::ZERO, original: U256::ZERO, previous: NO_SLOT, warmth, _padding: [core::mem::MaybeUninit::uninit(); 16] }
+        Self {
+            present: U256::ZERO,
+            original: U256::ZERO,
+            previous: NO_SLOT,
+            warmth,
+            _padding: [core::mem::MaybeUninit::uninit(); 16],
+        }
     }
 }
 
@@ -40,7 +46,11 @@ pub enum Undo {
     WarmedAccount(u32),
     WarmedSlot(u32),
     /// revm takes its own transfers back by adding and subtracting too, so the order does not matter.
-    Transferred { sender: u32, receiver: u32, value: U256 },
+    Transferred {
+        sender: u32,
+        receiver: u32,
+        value: U256,
+    },
     Stored(u32, U256),
     StoredTransient(u32, U256),
 }
@@ -72,7 +82,9 @@ impl Engine {
                 return Err(Fault::Halt);
             }
         }
-        let row = found.unwrap_or_else(|vacancy| self.storage.insert(vacancy, account, key, || Slot::unread(Warmth::Cold)));
+        let row = found.unwrap_or_else(|vacancy| {
+            self.storage.insert(vacancy, account, key, || Slot::unread(Warmth::Cold))
+        });
         if found.is_err() || warmth == Warmth::Listed {
             self.read_slot(account, row)?;
         }
@@ -121,7 +133,8 @@ impl Engine {
         }
         gas -= self.storage_prices.store_base;
         let row;
-        (row, gas) = self.warm_slot(frame).map_or_else(|| self.slot_to_store(frame, gas), |row| Ok((row, gas)))?;
+        (row, gas) =
+            self.warm_slot(frame).map_or_else(|| self.slot_to_store(frame, gas), |row| Ok((row, gas)))?;
         let (slot, new) = (&mut self.storage[row].value, &frame.core.operands[1]);
         let price = self.storage_prices.of_change(&slot.original, &slot.present, new);
         if price.changes {
@@ -152,7 +165,8 @@ impl Engine {
     pub fn tstore(&mut self, frame: &CallFrame) {
         let [key, new, ..] = &frame.core.operands;
         let found = self.transient.find(frame.account, key);
-        let row = found.unwrap_or_else(|vacancy| self.transient.insert(vacancy, frame.account, key, || U256::ZERO));
+        let row =
+            found.unwrap_or_else(|vacancy| self.transient.insert(vacancy, frame.account, key, || U256::ZERO));
         let value = &mut self.transient[row].value;
         if !limbs_equal(value.as_limbs(), new.as_limbs()) {
             push_in_place(&mut self.undo, || Undo::StoredTransient(row, core::mem::replace(value, *new)));
@@ -163,7 +177,9 @@ impl Engine {
     #[inline(never)]
     pub fn undo_to(&mut self, len: usize) {
         self.epoch += 1;
-        while self.undo.len() > len && let Some(undo) = self.undo.pop() {
+        while self.undo.len() > len
+            && let Some(undo) = self.undo.pop()
+        {
             match undo {
                 Undo::WarmedAccount(row) => self.accounts[row].value.is_warm = false,
                 Undo::Transferred { sender, receiver, value } => {

@@ -40,7 +40,8 @@ impl StoragePrices {
                 changes: present != new,
                 gas: prices.sstore_dynamic_gas(is_istanbul, &change, false) as i64,
                 refund: prices.sstore_refund(is_istanbul, &change),
-                state_gas: prices.sstore_state_gas(&change) as i64 - prices.sstore_state_gas_refill(&change) as i64,
+                state_gas: prices.sstore_state_gas(&change) as i64
+                    - prices.sstore_state_gas_refill(&change) as i64,
             }
         };
         let sentry = if is_istanbul { prices.call_stipend() + 1 } else { 0 };

@@ -200,7 +200,8 @@ mod tests {
 
     #[test]
     fn finds_every_row_though_half_of_the_keys_collide() {
-        let key = |n: u64| U256::from_limbs([n, if n.is_multiple_of(2) { n.wrapping_neg() } else { 0 }, 0, 0]);
+        let key =
+            |n: u64| U256::from_limbs([n, if n.is_multiple_of(2) { n.wrapping_neg() } else { 0 }, 0, 0]);
         let mut table = Table::default();
         for _ in 0..2 {
             for n in 0..20_000 {

@@ -24,8 +24,13 @@ pub fn words_to_hashes(words: &[U256]) -> Vec<B256> {
     for (index, word) in words.iter().enumerate() {
         // SAFETY: there is room for every hash, and each is written before it is counted.
         unsafe {
-            let (out, top) = (hashes.as_mut_ptr().add(index).cast::<u8>(), core::ptr::from_ref(word).add(1).cast());
-            if out.cast::<usize>().is_aligned() { reverse_word(out, top) } else { reverse(out, top, 32) }
+            let (out, top) =
+                (hashes.as_mut_ptr().add(index).cast::<u8>(), core::ptr::from_ref(word).add(1).cast());
+            if out.cast::<usize>().is_aligned() {
+                reverse_word(out, top)
+            } else {
+                reverse(out, top, 32)
+            }
             hashes.set_len(index + 1);
         }
     }

@@ -41,7 +41,13 @@ pub trait World {
 
     fn code(&mut self, hash: &B256) -> Result<Bytecode, Fault>;
 
-    fn read_slot(&mut self, address: &AlignedAddress, id: Option<AccountId>, key: &U256, out: &mut U256) -> Result<(), Fault>;
+    fn read_slot(
+        &mut self,
+        address: &AlignedAddress,
+        id: Option<AccountId>,
+        key: &U256,
+        out: &mut U256,
+    ) -> Result<(), Fault>;
 
     fn block_hash(&mut self, number: u64) -> Result<B256, Fault>;
 
@@ -49,10 +55,19 @@ pub trait World {
     ///
     /// # Safety
     /// `input` must be live.
-    unsafe fn precompile(&mut self, inputs: &mut CallInputs, input: Option<Data>) -> Result<InterpreterResult, Fault>;
+    unsafe fn precompile(
+        &mut self,
+        inputs: &mut CallInputs,
+        input: Option<Data>,
+    ) -> Result<InterpreterResult, Fault>;
 
     /// Checks, pays for and stores the code that a creation returned, and settles its checkpoint.
-    fn deposit_code(&mut self, checkpoint: JournalCheckpoint, result: &mut InterpreterResult, address: Address);
+    fn deposit_code(
+        &mut self,
+        checkpoint: JournalCheckpoint,
+        result: &mut InterpreterResult,
+        address: Address,
+    );
 }
 
 #[cold]
@@ -82,7 +97,11 @@ where
             Entry::Vacant(vacant) => vacant,
         };
         let mut read = ManuallyDrop::new(journal.database.basic(address.0));
-        let Ok(info) = &mut *read else { return ManuallyDrop::into_inner(read).map(|_| unreachable!()).map_err(|cause| record(error, cause)) };
+        let Ok(info) = &mut *read else {
+            return ManuallyDrop::into_inner(read)
+                .map(|_| unreachable!())
+                .map_err(|cause| record(error, cause));
+        };
         // `Account::from` would do, but for its calls to `memcmp` and `memcpy`.
         let account = vacant.insert(Account::new_not_existing(journal.inner.transaction_id));
         if let Some(info) = info {
@@ -99,10 +118,20 @@ where
     #[cold]
     fn code(&mut self, hash: &B256) -> Result<Bytecode, Fault> {
         let Context { journaled_state: journal, error, .. } = &mut self.ctx;
-        if *hash == KECCAK_EMPTY { Ok(Bytecode::default()) } else { journal.database.code_by_hash(*hash).map_err(|cause| record(error, cause)) }
+        if *hash == KECCAK_EMPTY {
+            Ok(Bytecode::default())
+        } else {
+            journal.database.code_by_hash(*hash).map_err(|cause| record(error, cause))
+        }
     }
 
-    fn read_slot(&mut self, address: &AlignedAddress, id: Option<AccountId>, key: &U256, out: &mut U256) -> Result<(), Fault> {
+    fn read_slot(
+        &mut self,
+        address: &AlignedAddress,
+        id: Option<AccountId>,
+        key: &U256,
+        out: &mut U256,
+    ) -> Result<(), Fault> {
         let Context { journaled_state: journal, error, .. } = &mut self.ctx;
         let value = match id {
             Some(id) => journal.database.storage_by_account_id(address.0, id, *key),
@@ -116,14 +145,19 @@ where
         self.ctx.block_hash(number).ok_or(Fault::Host)
     }
 
-    unsafe fn precompile(&mut self, inputs: &mut CallInputs, input: Option<Data>) -> Result<InterpreterResult, Fault> {
+    unsafe fn precompile(
+        &mut self,
+        inputs: &mut CallInputs,
+        input: Option<Data>,
+    ) -> Result<InterpreterResult, Fault> {
         if let Some(input) = input {
             // SAFETY: the caller's promise.
             unsafe { input.read_into(&mut self.ctx.local.shared_memory_buffer.borrow_mut()) };
             inputs.input = CallInput::SharedBuffer(0..input.len());
         }
         let missing = || String::from("a precompile that was listed is missing");
-        let result = self.precompiles.run(&mut self.ctx, inputs).and_then(|result| result.ok_or_else(missing));
+        let result =
+            self.precompiles.run(&mut self.ctx, inputs).and_then(|result| result.ok_or_else(missing));
         // revm's own frames would take what is left here for their memory.
         self.ctx.local.shared_memory_buffer.borrow_mut().clear();
         result.map_err(|message| {
@@ -132,7 +166,12 @@ where
         })
     }
 
-    fn deposit_code(&mut self, checkpoint: JournalCheckpoint, result: &mut InterpreterResult, address: Address) {
+    fn deposit_code(
+        &mut self,
+        checkpoint: JournalCheckpoint,
+        result: &mut InterpreterResult,
+        address: Address,
+    ) {
         return_create(&mut self.ctx, checkpoint, result, address);
     }
 }

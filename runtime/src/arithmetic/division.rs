@@ -82,7 +82,8 @@ fn by_limb<const QUOTIENT: bool, const N: usize>(number: &mut [Limb; N], divisor
         remainder <<= shift;
         for limb in lower {
             let digit;
-            (digit, remainder) = two_by_one(remainder | spill(*limb, shift), *limb << shift, divisor << shift);
+            (digit, remainder) =
+                two_by_one(remainder | spill(*limb, shift), *limb << shift, divisor << shift);
             *limb = if QUOTIENT { digit } else { 0 };
         }
         remainder >>= shift;
@@ -128,7 +129,10 @@ fn next_digit<const M: usize>(remainder: &mut [Limb; M], low: Limb, divisor: &[L
 
 /// Divides by a divisor of exactly `M` limbs, two or more.
 #[inline(never)]
-fn by_limbs<const QUOTIENT: bool, const N: usize, const M: usize>(number: &mut [Limb; N], divisor: &[Limb; LIMBS]) {
+fn by_limbs<const QUOTIENT: bool, const N: usize, const M: usize>(
+    number: &mut [Limb; N],
+    divisor: &[Limb; LIMBS],
+) {
     let len = significant(number);
     if len < M || len == M && number[M - 1] < divisor[M - 1] {
         if QUOTIENT {

@@ -78,7 +78,8 @@ pub fn multiply<const N: usize>(left: &[Limb; LIMBS], right: &[Limb; LIMBS]) -> 
         }
         let mut carry = 0;
         for column in 0..LIMBS.min(N - row) {
-            (product[row + column], carry) = factor.carrying_mul_add(right[column], product[row + column], carry);
+            (product[row + column], carry) =
+                factor.carrying_mul_add(right[column], product[row + column], carry);
         }
         if let Some(top) = product.get_mut(row + LIMBS) {
             *top = carry;
@@ -95,7 +96,8 @@ pub fn square(number: &[Limb; LIMBS]) -> [Limb; LIMBS] {
     for row in 0..LIMBS / 2 {
         let mut carry = 0;
         for column in row + 1..LIMBS - row {
-            (cross[row + column], carry) = number[row].carrying_mul_add(number[column], cross[row + column], carry);
+            (cross[row + column], carry) =
+                number[row].carrying_mul_add(number[column], cross[row + column], carry);
         }
         (diagonal[2 * row], diagonal[2 * row + 1]) = number[row].carrying_mul(number[row], 0);
     }

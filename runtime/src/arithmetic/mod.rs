@@ -92,7 +92,8 @@ pub fn add_mod(left: &mut U256, right: &U256, modulus: &U256) {
         *limbs_mut(left) = reduced;
         return;
     }
-    let whole: [Limb; LIMBS + 1] = core::array::from_fn(|index| sum.get(index).copied().unwrap_or(carry.into()));
+    let whole: [Limb; LIMBS + 1] =
+        core::array::from_fn(|index| sum.get(index).copied().unwrap_or(carry.into()));
     reduce_into(left, whole, modulus);
 }
 
@@ -115,8 +116,7 @@ pub fn mul_mod(left: &mut U256, right: &U256, modulus: &U256) {
 pub fn product_fits(left: &U256, right: &U256) -> bool {
     let (left, right) = (limbs(left), limbs(right));
     let product_limbs = significant(left) + significant(right);
-    product_limbs <= LIMBS
-        || product_limbs == LIMBS + 1 && multiply::<{ LIMBS + 1 }>(left, right)[LIMBS] == 0
+    product_limbs <= LIMBS || product_limbs == LIMBS + 1 && multiply::<{ LIMBS + 1 }>(left, right)[LIMBS] == 0
 }
 
 pub fn leading_zeros(word: &U256) -> usize {
@@ -144,7 +144,8 @@ pub fn exp(base: &mut U256, exponent: &U256) -> usize {
         if let Some(limb) = limbs_mut(base).get_mut(shift / Limb::BITS as usize) {
             *limb = 1 << (shift % Limb::BITS as usize);
         }
-    } else if let Some(power) = (is_small && bits <= 6).then(|| low.checked_pow(limbs(exponent)[0] as u32)).flatten()
+    } else if let Some(power) =
+        (is_small && bits <= 6).then(|| low.checked_pow(limbs(exponent)[0] as u32)).flatten()
     {
         *base = U256::from(power);
     } else {

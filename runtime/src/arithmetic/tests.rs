@@ -6,7 +6,8 @@ use super::*;
 fn word(rng: &mut fastrand::Rng) -> U256 {
     let mut word = U256::ZERO;
     for _ in 0..rng.usize(0..=8) {
-        let edges = [0, 1, u32::MAX, u32::MAX - 1, 1 << 31, (1 << 31) - 1, rng.u32(..), rng.u32(..) >> rng.u32(..32)];
+        let edges =
+            [0, 1, u32::MAX, u32::MAX - 1, 1 << 31, (1 << 31) - 1, rng.u32(..), rng.u32(..) >> rng.u32(..32)];
         word = word << 32 | U256::from(edges[rng.usize(..edges.len())]);
     }
     word

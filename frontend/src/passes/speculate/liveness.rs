@@ -7,7 +7,12 @@ use crate::ir::{Block, Condition, Function, Op, Order, Value};
 
 /// Walks a node's blocks backwards. Calls `at_guard` with each guard's index and what is live after it, and
 /// returns what is live at the top.
-fn walk_live(function: &Function, block: Block, live_params: &Marks, at_guard: &mut dyn FnMut(usize, &[Value])) -> Vec<Value> {
+fn walk_live(
+    function: &Function,
+    block: Block,
+    live_params: &Marks,
+    at_guard: &mut dyn FnMut(usize, &[Value]),
+) -> Vec<Value> {
     let mut live = Vec::new();
     let add = |live: &mut Vec<Value>, value: Value| {
         if let Err(place) = live.binary_search(&value) {
@@ -46,7 +51,8 @@ pub fn live_params(function: &Function, order: &Order) -> Marks {
         for &block in order.blocks.iter().rev().filter(|&&block| !function.blocks[block].params.is_empty()) {
             let live = walk_live(function, block, &is_live, &mut |_, _| {});
             for &param in &function.blocks[block].params {
-                changed |= live.binary_search(&param).is_ok() && !std::mem::replace(&mut is_live[param], true);
+                changed |=
+                    live.binary_search(&param).is_ok() && !std::mem::replace(&mut is_live[param], true);
             }
         }
         if !changed {
@@ -61,7 +67,9 @@ pub fn drop_dead_slots(function: &mut Function, block: Block, live_params: &Mark
     let mut dead = Vec::new();
     walk_live(function, block, live_params, &mut |index, live| {
         let args = function.blocks[block].insts[index].args.iter().enumerate();
-        let is_dead = |&(_, arg): &(usize, &Value)| function.as_constant(*arg).is_none() && live.binary_search(arg).is_err();
+        let is_dead = |&(_, arg): &(usize, &Value)| {
+            function.as_constant(*arg).is_none() && live.binary_search(arg).is_err()
+        };
         dead.extend(args.filter(is_dead).map(|(slot, _)| (index, slot)));
     });
     let zero = function.constant(U256::ZERO);

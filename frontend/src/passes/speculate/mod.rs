@@ -32,8 +32,10 @@ pub fn run(program: &mut Program, code: &Code<'_>) {
     for (id, function) in program.functions.iter_mut().rev() {
         let order = Order::new(function);
         let live_params = live_params(function, &order);
-        let offsets = Search { function, offset_params: &offset_params, has_free_pointer }.offsets(&order, &live_params);
-        offset_params[id] = function.blocks[Function::ENTRY].params.iter().map(|&param| offsets[param]).collect();
+        let offsets = Search { function, offset_params: &offset_params, has_free_pointer }
+            .offsets(&order, &live_params);
+        offset_params[id] =
+            function.blocks[Function::ENTRY].params.iter().map(|&param| offsets[param]).collect();
         for &block in &order.blocks {
             fill_guards(function, block, order.is_loop_header(block), &offsets, has_free_pointer);
             drop_dead_slots(function, block, &live_params);
@@ -43,7 +45,10 @@ pub fn run(program: &mut Program, code: &Code<'_>) {
 
 /// Drops the bounds that `optimize` finds no use for. That is judged on a copy, since once a pass has
 /// relied on a guard it must stay.
-pub fn drop_needless(function: &mut Function, optimize: impl FnOnce(&mut Function) -> Result<(), BrokenIr>) -> Result<(), BrokenIr> {
+pub fn drop_needless(
+    function: &mut Function,
+    optimize: impl FnOnce(&mut Function) -> Result<(), BrokenIr>,
+) -> Result<(), BrokenIr> {
     let mut trial = function.clone();
     trial.is_trial = true;
     optimize(&mut trial)?;
@@ -71,7 +76,13 @@ fn has_free_pointer(code: &Code<'_>) -> bool {
 }
 
 /// Gives each guard the marked values that appear just before it.
-fn fill_guards(function: &mut Function, block: Block, is_loop: bool, offsets: &Marks, has_free_pointer: bool) {
+fn fill_guards(
+    function: &mut Function,
+    block: Block,
+    is_loop: bool,
+    offsets: &Marks,
+    has_free_pointer: bool,
+) {
     let data = &function.blocks[block];
     let mut fresh = if is_loop || block == Function::ENTRY { data.params.clone() } else { Vec::new() };
     let mut least = 0;
@@ -88,11 +99,11 @@ fn fill_guards(function: &mut Function, block: Block, is_loop: bool, offsets: &M
                 function.blocks[block].insts[index].op = Op::Guard(Condition::Small(slots.collect()));
             }
             _ => {
-                let reads_pointer = inst.op == Op::Evm(MLOAD) && function.as_constant(inst.args[0]) == Some(FREE_POINTER);
+                let reads_pointer =
+                    inst.op == Op::Evm(MLOAD) && function.as_constant(inst.args[0]) == Some(FREE_POINTER);
                 least = if reads_pointer && has_free_pointer { HEAP_START } else { 0 };
                 fresh = inst.results.to_vec();
             }
         }
     }
 }
-

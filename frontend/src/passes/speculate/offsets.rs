@@ -5,7 +5,9 @@ use evm2llvm_runtime::U256;
 
 use super::{FREE_POINTER, MAX_ROUNDS, Marks};
 use crate::ir::{Function, FunctionId, Inst, Op, Order, Value};
-use crate::opcode::{ADD, AND, CALLDATACOPY, CALLDATALOAD, GT, LT, MLOAD, MSTORE, MSTORE8, MUL, SHL, SUB};
+use crate::opcode::{
+    ADD, AND, CALLDATACOPY, CALLDATALOAD, GT, ISZERO, LT, MLOAD, MSTORE, MSTORE8, MUL, SHL, SUB,
+};
 
 pub struct Search<'a> {
     pub function: &'a Function,
@@ -18,14 +20,23 @@ impl Search<'_> {
     /// The values that are offsets on some path, less those that another path needs for something else.
     /// A signature's word, say, is an offset only if the signature is a contract's.
     pub fn offsets(&self, order: &Order, live_params: &Marks) -> Marks {
-        let certain = self.spread(order, |marks, inst, index| !matches!(inst.op, Op::Jump(_)) && self.is_offset(marks, inst, index));
-        let mut likely = self.spread(order, |marks, inst, index| self.is_offset(marks, inst, index));
+        let counters = self.counters(order);
+        let is_offset = |marks: &Marks, inst: &Inst, index: usize| {
+            counters[inst.args[index]] || self.is_offset(marks, inst, index)
+        };
+        let certain = self.spread(order, |marks, inst, index| {
+            !matches!(inst.op, Op::Jump(_)) && is_offset(marks, inst, index)
+        });
+        let mut likely = self.spread(order, is_offset);
         let doubtful = self.spread(order, |doubtful, inst, index| {
             let value = inst.args[index];
             let is_doubtful = || match inst.op {
                 Op::Jump(target) => {
                     let passed = inst.args.iter().zip(&self.function.blocks[target].params);
-                    let params: Vec<Value> = passed.filter(|&(&arg, &param)| arg == value && live_params[param]).map(|(_, &param)| param).collect();
+                    let params: Vec<Value> = passed
+                        .filter(|&(&arg, &param)| arg == value && live_params[param])
+                        .map(|(_, &param)| param)
+                        .collect();
                     !params.is_empty() && params.iter().all(|&param| !likely[param] || doubtful[param])
                 }
                 Op::Evm(ADD | SUB | MUL | SHL | AND) => doubtful[inst.results[0]],
@@ -35,6 +46,30 @@ impl Search<'_> {
         });
         doubtful.iter().for_each(|(value, &is_doubtful)| likely[value] &= !is_doubtful);
         likely
+    }
+
+    /// The values with which a loop starts a turn, tests for zero and goes on to count down. Gas would not
+    /// last for a large one.
+    fn counters(&self, order: &Order) -> Marks {
+        let counted_down = self.spread(order, |marks, inst, index| match inst.op {
+            Op::Evm(SUB) => index == 0 && self.function.as_constant(inst.args[1]) == Some(U256::ONE),
+            Op::Evm(ADD) => self.function.as_constant(inst.args[1 - index]) == Some(U256::MAX),
+            Op::Jump(target) => marks[self.function.blocks[target].params[index]],
+            _ => false,
+        });
+        let mut counters = Marks::new();
+        for data in order
+            .blocks
+            .iter()
+            .filter(|&&block| order.is_loop_header(block))
+            .map(|&block| &self.function.blocks[block])
+        {
+            let is_test = |inst: &&Inst| matches!(inst.op, Op::Evm(ISZERO) | Op::Branch(_));
+            for tested in data.insts.iter().filter(is_test).map(|inst| inst.args[0]) {
+                counters[tested] = counted_down[tested] && data.params.contains(&tested);
+            }
+        }
+        counters
     }
 
     /// Marks, backwards, every argument of which `rule` holds given the marks so far.
@@ -65,7 +100,9 @@ impl Search<'_> {
             Op::Evm(CALLDATACOPY) | Op::Expand => true,
             Op::Evm(ADD | SUB) => gives_offset(),
             Op::Evm(MUL) => gives_offset() && other().is_some_and(|factor| factor.bit_len() <= 12),
-            Op::Evm(SHL) => index == 1 && gives_offset() && other().is_some_and(|count| count <= U256::from(12)),
+            Op::Evm(SHL) => {
+                index == 1 && gives_offset() && other().is_some_and(|count| count <= U256::from(12))
+            }
             // Rounding to a multiple of a word.
             Op::Evm(AND) => gives_offset() && other().is_some_and(|mask| (!mask).bit_len() <= 5),
             Op::Evm(LT | GT) => marks[inst.args[1 - index]],
