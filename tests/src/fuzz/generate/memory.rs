@@ -1,0 +1,123 @@
+//! Loads, stores, copies and hashes.
+
+use super::{Generator, Kind};
+
+impl Generator<'_> {
+    pub(super) fn load(&mut self) {
+        self.offset();
+        self.emit_one_of(&["MLOAD", "MLOAD", "MLOAD", "MLOAD", "MLOAD", "CALLDATALOAD"]);
+    }
+
+    pub(super) fn store(&mut self) {
+        match self.random.below(8) {
+            // A load across a store that may alias it.
+            0 | 1 => {
+                self.word(1);
+                self.offset();
+                self.emit("SWAP1 DUP2 MSTORE");
+                self.block();
+                self.emit("MLOAD");
+                self.observe();
+            }
+            2 => {
+                self.offset();
+                self.emit("DUP1 MLOAD");
+                self.word(0);
+                self.emit("ADD SWAP1 MSTORE");
+            }
+            _ => {
+                self.word(1);
+                self.offset();
+                self.emit_one_of(&["MSTORE", "MSTORE", "MSTORE", "MSTORE", "MSTORE8"]);
+            }
+        }
+    }
+
+    pub(super) fn allocation(&mut self) {
+        if !self.has_free_pointer {
+            return self.store();
+        }
+        match self.random.below(10) {
+            0 => {
+                self.offset();
+                self.emit("0x40 MSTORE");
+            }
+            1 => self.emit_one_of(&[
+                "0x20 0x40 MSTORE",
+                "0x41 0x5f MSTORE8",
+                "0 0x40 MSTORE",
+                "0x40 0x40 MSTORE",
+            ]),
+            // The pointer is huge for a while, as when assembly borrows its word.
+            2 => {
+                self.emit("0x40 MLOAD");
+                self.word(1);
+                self.emit("0x40 MSTORE 0x40 MLOAD");
+                self.observe();
+                self.emit("0x40 MSTORE");
+            }
+            _ => {
+                self.emit("0x40 MLOAD DUP1");
+                self.length();
+                self.emit_one_of(&["ADD", "31 ADD 31 NOT AND ADD"]);
+                self.emit("0x40 MSTORE");
+                self.declare(Kind::Offset);
+            }
+        }
+    }
+
+    pub(super) fn copy(&mut self) {
+        match self.random.below(12) {
+            0 if self.has("RETURNDATACOPY") => {
+                self.emit_one_of(&["RETURNDATASIZE 0", "RETURNDATASIZE 0", "2 RETURNDATASIZE DIV DUP1"]);
+                self.offset();
+                self.emit("RETURNDATACOPY");
+            }
+            // With no length, any offset will do.
+            1 => {
+                self.emit("0");
+                self.word(0);
+                self.word(0);
+                self.emit_one_of(&["CALLDATACOPY", "CODECOPY", "MCOPY"]);
+            }
+            2 | 3 => {
+                self.length();
+                self.word(0);
+                self.offset();
+                self.emit_one_of(&["CALLDATACOPY", "CODECOPY"]);
+            }
+            4 => {
+                self.length();
+                self.offset();
+                self.offset();
+                self.address();
+                self.emit("EXTCODECOPY");
+            }
+            _ => {
+                self.length();
+                self.offset();
+                self.offset();
+                self.emit_one_of(&["CALLDATACOPY", "CODECOPY", "MCOPY", "MCOPY"]);
+            }
+        }
+    }
+
+    pub(super) fn range(&mut self) {
+        self.length();
+        self.offset();
+    }
+
+    pub(super) fn hash(&mut self) {
+        match self.random.below(5) {
+            0 | 1 => self.range(),
+            2 => self.emit("64 0"),
+            _ => {
+                self.key();
+                self.emit("0 MSTORE");
+                self.emit_one_of(&["1 32 MSTORE", "2 32 MSTORE", "CALLER 32 MSTORE", ""]);
+                self.emit("64 0");
+            }
+        }
+        self.emit("KECCAK256");
+    }
+}
