@@ -1,0 +1,246 @@
+//! A loop of each opcode, since a prover must budget for the worst block.
+
+use evm2llvm::{Engine, Fork, Job, Outcome, Status, Target};
+use evm2llvm_tests::{
+    assembler::{assemble, repeat, size_and_growth},
+    world::{add_call, calldata, world},
+};
+use revm::primitives::U256;
+
+use crate::{Result, measure, print_table};
+
+/// So that the opcode, and not the loop, is most of a turn.
+const COPIES: usize = 4;
+
+/// Gives keys whose limbs have one sum, which is all that the runtime's tables hash.
+const COLLIDING: &str = "n 0xffffffffffffffff MUL";
+
+/// Callees at 0xc1, 0xc2 and so on.
+const CALLEES: [&str; 6] =
+    ["STOP", "1024 0 RETURN", "1024 0 REVERT", "INVALID", "CALLER SELFDESTRUCT", "8192 MLOAD"];
+
+struct Row {
+    name: String,
+    /// Leaves one word or none. `a`, `b` and `c` push the operands, and `n` a number that never repeats.
+    body: String,
+    operands: [U256; 3],
+    turns: usize,
+}
+
+impl Row {
+    fn new(name: impl ToString, body: impl ToString, operands: &[U256], turns: usize) -> Self {
+        let operands = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
+        Self { name: name.to_string(), body: body.to_string(), operands, turns }
+    }
+
+    /// The stack is the count, a zero, `c`, `b` and `a`. The compiler cannot see that the zero is one, so
+    /// through it each result feeds `a`, and nothing can be dropped or hoisted.
+    fn source(&self) -> String {
+        let body = repeat(COPIES, |copy| {
+            let mut height = 0;
+            let mut text = repeat(self.body.split_whitespace().count(), |index| {
+                let word = self.body.split_whitespace().nth(index).unwrap_or_default();
+                let text = match word {
+                    "a" => format!("DUP{}", height + 1),
+                    "b" => format!("DUP{}", height + 2),
+                    "c" => format!("DUP{}", height + 3),
+                    "n" => format!("DUP{} {} ADD", height + 5, (copy + 1) << 16),
+                    _ => word.replace("next", &format!("next{copy}")),
+                };
+                height += size_and_growth(word).1;
+                text
+            });
+            text += if height == 1 { " DUP5 AND XOR" } else { "" };
+            text
+        });
+        format!(
+            "96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
+             top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: 0 MSTORE 32 0 RETURN"
+        )
+    }
+
+    /// The first call takes what is done only once, and the second is the cost of no turns.
+    fn job(&self) -> Job {
+        let codes: Vec<_> = [self.source().as_str()].into_iter().chain(CALLEES).map(assemble).collect();
+        let mut job = Job { record_reads: false, ..world(Fork::default(), &codes) };
+        for turns in [0, 0, self.turns] {
+            let mut words = [U256::MAX; 36];
+            words[..3].copy_from_slice(&self.operands);
+            words[3] = U256::from(turns);
+            add_call(&mut job, calldata(&words), 1 << 40);
+        }
+        job
+    }
+}
+
+fn arithmetic() -> Vec<Row> {
+    let wide = U256::MAX / U256::from(7) * U256::from(3);
+    let of_bits = |bits: usize| (wide << 1usize) >> (256 - bits);
+    let mut rows = Vec::new();
+    for opcode in ["ADD", "SUB", "MUL", "LT", "GT", "SLT", "SGT", "EQ", "AND", "OR", "XOR"] {
+        rows.push(Row::new(opcode, format!("b a {opcode}"), &[wide, wide], 25));
+    }
+    for opcode in ["ISZERO", "NOT", "CLZ"] {
+        rows.push(Row::new(opcode, format!("a {opcode}"), &[U256::ONE], 25));
+    }
+    for (opcode, amount) in [("SHL", 67), ("SHR", 67), ("SAR", 67), ("BYTE", 13), ("SIGNEXTEND", 5)] {
+        rows.push(Row::new(opcode, format!("b a {opcode}"), &[U256::from(amount), !wide], 25));
+    }
+    for bits in [31, 63, 65, 127, 129, 191, 193, 250] {
+        for opcode in ["DIV", "MOD", "SDIV", "SMOD"] {
+            let divisor = if opcode.starts_with('S') { !of_bits(bits) } else { of_bits(bits) };
+            rows.push(Row::new(
+                format!("{opcode} by {bits} bits"),
+                format!("b a {opcode}"),
+                &[!wide, divisor],
+                10,
+            ));
+        }
+        for opcode in ["ADDMOD", "MULMOD"] {
+            let operands = [!wide, U256::MAX, of_bits(bits)];
+            rows.push(Row::new(format!("{opcode} by {bits} bits"), format!("c b a {opcode}"), &operands, 10));
+        }
+    }
+    for bits in [2, 8, 256] {
+        let operands = [wide | U256::ONE, U256::MAX >> (256 - bits)];
+        rows.push(Row::new(format!("EXP to {bits} bits"), "b a EXP", &operands, 3));
+    }
+    rows
+}
+
+fn frame_and_memory() -> Vec<Row> {
+    let nullary = "ADDRESS ORIGIN CALLER CALLVALUE CALLDATASIZE CODESIZE GASPRICE RETURNDATASIZE COINBASE \
+                   TIMESTAMP NUMBER DIFFICULTY GASLIMIT CHAINID SELFBALANCE BASEFEE BLOBBASEFEE PC MSIZE GAS PUSH0";
+    let mut rows: Vec<Row> =
+        nullary.split_whitespace().map(|opcode| Row::new(opcode, opcode, &[], 25)).collect();
+    let push32 = format!("{:#x} POP ", U256::MAX / U256::from(7));
+    let control = [
+        ("PUSH1", "1 POP ".repeat(8)),
+        ("PUSH32", push32.repeat(8)),
+        ("DUP", "DUP5 POP ".repeat(8)),
+        ("SWAP", "SWAP4 ".repeat(8)),
+        ("JUMPDEST", "JUMPDEST ".repeat(32)),
+        ("JUMP", "@next JUMP next:".to_owned()),
+        ("JUMPI", "a @next JUMPI next:".to_owned()),
+        ("JUMP computed", "a @next ADD JUMP next:".to_owned()),
+        ("MSTORE growing", "a MSIZE MSTORE".to_owned()),
+    ];
+    rows.extend(control.map(|(name, body)| Row::new(name, body, &[], 25)));
+    for (alignment, a, b) in [("aligned", 32, 64), ("unaligned", 3, 46)] {
+        let mut add = |name: &str, body: &str, length: usize| {
+            rows.push(Row::new(format!("{name} {alignment}"), body, &[a, b, length].map(U256::from), 15));
+        };
+        add("MLOAD", "a MLOAD", 0);
+        add("MSTORE", "n a MSTORE", 0);
+        add("MSTORE8", "n a MSTORE8", 0);
+        add("CALLDATALOAD", "a CALLDATALOAD", 0);
+        for length in [0, 1, 32, 1024] {
+            let bodies = [
+                ("KECCAK256", "c a KECCAK256"),
+                ("CALLDATACOPY", "c b a CALLDATACOPY"),
+                ("CODECOPY", "c b a CODECOPY"),
+                ("EXTCODECOPY", "c b a ADDRESS EXTCODECOPY"),
+                ("MCOPY down", "c b a MCOPY"),
+                ("MCOPY up", "c a b MCOPY"),
+                (
+                    "RETURNDATACOPY",
+                    "RETURNDATASIZE @next JUMPI 0 0 2048 0 4 GAS STATICCALL POP next: c b a RETURNDATACOPY",
+                ),
+                ("LOG0", "c a LOG0"),
+                ("LOG4", "n n n n c a LOG4"),
+            ];
+            bodies.into_iter().for_each(|(name, body)| add(&format!("{name} of {length}"), body, length));
+        }
+    }
+    rows
+}
+
+fn state() -> Vec<Row> {
+    let mut rows =
+        vec![Row::new("BLOCKHASH", "a BLOCKHASH", &[], 25), Row::new("BLOBHASH", "a BLOBHASH", &[], 25)];
+    // These differ only in the limbs that are compared last.
+    let colliding_slots = format!("{COLLIDING} 128 SHL");
+    for (kind, slot, address) in
+        [("one", "a", "a"), ("new", "n", "n"), ("colliding", &colliding_slots, COLLIDING)]
+    {
+        let bodies = [
+            ("SLOAD", format!("{slot} SLOAD")),
+            ("SSTORE", format!("n {slot} SSTORE")),
+            ("TSTORE", format!("n {slot} TSTORE")),
+            ("TLOAD", format!("{slot} TLOAD")),
+            ("TSTORE and TLOAD", format!("n {slot} TSTORE {slot} b XOR TLOAD")),
+            ("BALANCE", format!("{address} BALANCE")),
+            ("EXTCODESIZE", format!("{address} EXTCODESIZE")),
+            ("EXTCODEHASH", format!("{address} EXTCODEHASH")),
+            ("CALL no code", format!("0 0 0 0 0 {address} 0 CALL")),
+        ];
+        let turns = if kind == "colliding" { 250 } else { 50 };
+        rows.extend(
+            bodies.map(|(name, body)| {
+                Row::new(format!("{name}, {kind} key"), body, &[U256::from(0xabc)], turns)
+            }),
+        );
+    }
+    rows
+}
+
+fn calls() -> Vec<Row> {
+    let bodies = [
+        ("CALL", "0 0 0 0 0 0xc1 GAS CALL"),
+        ("CALL with value", "0 0 0 0 1 0xc1 GAS CALL"),
+        ("CALLCODE", "0 0 0 0 0 0xc1 GAS CALLCODE"),
+        ("DELEGATECALL", "0 0 0 0 0xc1 GAS DELEGATECALL"),
+        ("STATICCALL", "0 0 0 0 0xc1 GAS STATICCALL"),
+        ("RETURN of 1024", "1024 3 1024 5 0 0xc2 GAS CALL"),
+        ("REVERT of 1024", "1024 3 1024 5 0 0xc3 GAS CALL"),
+        ("INVALID", "0 0 0 0 0 0xc4 100 CALL"),
+        ("SELFDESTRUCT", "0 0 0 0 0 0xc5 GAS CALL"),
+        ("CALL that grows 8 KiB", "0 0 0 0 0 0xc6 GAS CALL"),
+        ("CREATE of 0", "0 0 0 CREATE"),
+        ("CREATE of 4096", "4096 3 0 CREATE"),
+        ("CREATE2 of 0", "n 0 0 0 CREATE2"),
+        ("CREATE2 of 4096", "n 4096 3 0 CREATE2"),
+    ];
+    let mut rows: Vec<Row> = bodies.into_iter().map(|(name, body)| Row::new(name, body, &[], 10)).collect();
+    // A precompile is one `ecall`, so only the lengths of its input and output matter.
+    let lengths = [128, 1024, 1024, 1024, 96, 128, 96, 192, 213, 192, 256, 160, 512, 288, 384, 64, 128];
+    for (address, length) in (1..).zip(lengths).chain([(4, 0), (4, 32), (0x100, 160)]) {
+        let body = format!("{length} 2051 {length} 3 {address} 200000 STATICCALL");
+        rows.push(Row::new(format!("precompile {address:#x} of {length}"), body, &[], 3));
+    }
+    rows
+}
+
+pub fn run(target: Target, filter: &str) -> Result<()> {
+    let mut rows: Vec<Row> =
+        [arithmetic(), frame_and_memory(), state(), calls()].into_iter().flatten().collect();
+    rows.retain(|row| row.name.contains(filter));
+    let jobs: Vec<Job> = rows.iter().map(Row::job).collect();
+    let costs = |engine| -> Result<Vec<f64>> {
+        let cost = |(row, outcome): (&Row, Outcome)| match outcome.receipts[2].status {
+            Status::Success => Ok((outcome.counts[2].total as f64 - outcome.counts[1].total as f64)
+                / (row.turns * COPIES) as f64),
+            status => Err(format!("{} ends in {status:?}", row.name).into()),
+        };
+        rows.iter().zip(measure(&jobs, target, engine)?).map(cost).collect()
+    };
+    let (baseline, compiled, interpreted) =
+        (costs(Engine::Baseline)?, costs(Engine::Compiled)?, costs(Engine::Interpreted)?);
+    let worst = |index: usize| compiled[index].max(interpreted[index]) / baseline[index];
+    let mut order: Vec<usize> = (0..rows.len()).collect();
+    order.sort_by(|&first, &second| worst(second).total_cmp(&worst(first)));
+    let line = |index: usize| {
+        let ratio = |costs: &[f64]| format!("{:.2}", costs[index] / baseline[index]);
+        vec![
+            rows[index].name.clone(),
+            format!("{:.0}", baseline[index]),
+            ratio(&compiled),
+            ratio(&interpreted),
+        ]
+    };
+    print_table(
+        &["Loop", "revm's instructions", "Compiled / revm", "Interpreted / revm"],
+        order.into_iter().map(line),
+    );
+    Ok(())
+}
