@@ -9,6 +9,28 @@ use revm::{
     primitives::{Address, Bytes, U256},
 };
 
+/// Each precompile's address, and a length of input that it accepts.
+pub const PRECOMPILES: [(usize, usize); 18] = [
+    (0x01, 128),
+    (0x02, 1024),
+    (0x03, 1024),
+    (0x04, 1024),
+    (0x05, 96),
+    (0x06, 128),
+    (0x07, 96),
+    (0x08, 192),
+    (0x09, 213),
+    (0x0a, 192),
+    (0x0b, 256),
+    (0x0c, 160),
+    (0x0d, 512),
+    (0x0e, 288),
+    (0x0f, 384),
+    (0x10, 64),
+    (0x11, 128),
+    (0x100, 160),
+];
+
 /// The address of a job's contract by its index. Transactions go to the first.
 pub fn contract_address(index: usize) -> Address {
     if index == 0 { CONTRACT } else { Address::with_last_byte(0xc0 + index as u8) }
@@ -42,6 +64,16 @@ pub fn add_call(job: &mut Job, data: Bytes, gas_limit: u64) -> &mut TxEnv {
 
 pub fn calldata(words: &[U256]) -> Bytes {
     words.iter().flat_map(U256::to_be_bytes::<32>).collect()
+}
+
+/// The least gas limit from which on `is_enough` holds, up to about a million.
+pub fn least_gas(is_enough: impl Fn(u64) -> bool) -> u64 {
+    let (mut low, mut high) = (0, 1 << 20);
+    while low < high {
+        let middle = (low + high) / 2;
+        if is_enough(middle) { high = middle } else { low = middle + 1 }
+    }
+    low
 }
 
 /// What is wrong with a guest's result, if anything.

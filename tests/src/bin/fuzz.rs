@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use evm2llvm::{Error, Fork, Target, workload::Workload};
+use evm2llvm::{Error, Fork, Target, distinct_code, workload::Workload, write_atomically};
 use evm2llvm_tests::{
     fuzz::{Batch, Runner, Setup, Statistics},
     random::Random,
@@ -31,6 +31,9 @@ struct Arguments {
     /// Use this target only.
     #[arg(long)]
     target: Option<Target>,
+    /// Write each batch's code here before compiling it, to find a program that crashes LLVM.
+    #[arg(long, value_name = "DIRECTORY")]
+    save: Option<PathBuf>,
     /// Stop after shrinking this many failures.
     #[arg(long, default_value_t = 3)]
     max_failures: usize,
@@ -54,6 +57,15 @@ fn fuzz(arguments: &Arguments) -> Result<usize, Error> {
         batch.setup.options.target = arguments.target.unwrap_or(batch.setup.options.target);
         // Said first, since a crash in LLVM ends the process.
         eprintln!("batch {number}: {}", batch.setup);
+        if let Some(directory) = &arguments.save {
+            let jobs: Vec<_> = batch.cases.iter().map(|case| case.job.clone()).collect();
+            for (index, code) in distinct_code(&jobs).iter().enumerate() {
+                write_atomically(
+                    &directory.join(format!("{number}-{index}.hex")),
+                    code.to_string().as_bytes(),
+                )?;
+            }
+        }
         let mut failures = batch.run(&runner, &mut statistics)?;
         failures.sort_by_key(|failure| failure.case.code_bytes());
         for failure in failures {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use evm2llvm::{Account, Fork, Job, distinct_code, native};
+use evm2llvm::{Account, Fork, Job, Status, distinct_code, native};
 use revm::{
     bytecode::Bytecode,
+    context::{TransactionType, TxEnv, transaction::AccessListItem},
     primitives::{Address, B256, U256, hardfork::SpecId},
 };
 
@@ -12,7 +13,7 @@ use super::{generate, source::Source};
 use crate::{
     assembler::assemble,
     random::Random,
-    world::{add_call, calldata, contract_address, world},
+    world::{add_call, calldata, contract_address, least_gas, world},
 };
 
 /// From Prague on, it delegates to the last contract (EIP-7702).
@@ -53,7 +54,7 @@ impl Case {
         furnish(&mut job, random, count);
         // A mutant may loop for ever. Amsterdam charges much more for new state.
         let gas_limit = if is_mutated { 250_000 } else { 1_000_000 } << (fork.0 == SpecId::AMSTERDAM) as u8;
-        for _ in 0..4 {
+        for index in 0..4 {
             let mut data = calldata(&generate::calldata_words(random));
             if random.percent(8) {
                 data = data.slice(..random.below(data.len()));
@@ -61,6 +62,12 @@ impl Case {
             let transaction = add_call(&mut job, data, gas_limit);
             transaction.value = U256::from(random.pick(&[0, 0, 0, 1, 77]));
             transaction.gas_price = 7;
+            // It warms slots, and its price gets a starved call past the floor that calldata sets on gas.
+            if index >= 2 && fork.since(SpecId::PRAGUE) {
+                let storage_keys = (3..13u8).map(B256::with_last_byte).collect();
+                transaction.access_list.0.push(AccessListItem { address: contract_address(0), storage_keys });
+                transaction.tx_type = TransactionType::Eip2930 as u8;
+            }
         }
         add_starved_calls(&mut job, random);
         if random.percent(3) {
@@ -130,14 +137,11 @@ fn add_starved_calls(job: &mut Job, random: &mut Random) {
     let receipts = native::run(job).receipts;
     for (index, receipt) in receipts.iter().enumerate().skip(2) {
         let mut call = job.transactions[index].clone();
-        // The most that any fork asks before the first opcode, so that the call is valid.
-        let byte_gas = |&byte: &u8| match job.spec {
-            SpecId::AMSTERDAM => 64,
-            spec if spec.is_enabled_in(SpecId::PRAGUE) => [40, 10][usize::from(byte == 0)],
-            spec if spec.is_enabled_in(SpecId::ISTANBUL) => [16, 4][usize::from(byte == 0)],
-            _ => [68, 4][usize::from(byte == 0)],
-        };
-        let least = 21_000 + call.data.iter().map(byte_gas).sum::<usize>();
+        let least = least_gas(|gas_limit| {
+            let transactions = vec![TxEnv { gas_limit, nonce: 0, ..call.clone() }];
+            let without_code = Job { transactions, ..world(Fork(job.spec), &[]) };
+            native::run(&without_code).receipts[0].status != Status::Invalid
+        }) as usize;
         call.gas_limit = random.within(least..=least.max(receipt.gas.used as usize)) as u64;
         call.nonce = job.transactions.len() as u64;
         job.transactions.push(call);

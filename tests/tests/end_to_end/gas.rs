@@ -4,7 +4,7 @@ use evm2llvm::{Account, Fork, Job, Options, Status, native, workload::CONTRACT};
 use evm2llvm_tests::{
     assembler::assemble,
     switches::{Form, switch_program},
-    world::{add_call, contract_address},
+    world::{add_call, contract_address, least_gas},
 };
 use revm::primitives::{Address, Bytes, U256, hardfork::SpecId};
 
@@ -31,20 +31,12 @@ fn calls(fork: Fork, source: &str, limits: &[u64]) -> Job {
 /// From the least limit that is valid, to a little over the least with which revm gets to the end.
 fn limits(fork: Fork, source: &str) -> Vec<u64> {
     let run = |limit| native::run(&calls(fork, source, &[limit]));
-    let least = |holds: &dyn Fn(u64) -> bool| {
-        let (mut low, mut high) = (0, AMPLE_GAS);
-        while low < high {
-            let middle = (low + high) / 2;
-            if holds(middle) { high = middle } else { low = middle + 1 }
-        }
-        low
-    };
     let progress = |limit| {
         let reference = run(limit);
         (reference.receipts[0].status, reference.opcodes[0])
     };
     let end = progress(AMPLE_GAS);
-    (least(&|limit| progress(limit).0 != Status::Invalid)..=least(&|limit| progress(limit) == end) + 10)
+    (least_gas(|limit| progress(limit).0 != Status::Invalid)..=least_gas(|limit| progress(limit) == end) + 10)
         .collect()
 }
 

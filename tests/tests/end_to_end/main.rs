@@ -5,6 +5,7 @@ mod code;
 mod frames;
 mod fuzz;
 mod gas;
+mod precompiles;
 mod switches;
 mod trace;
 

@@ -54,14 +54,25 @@ pub fn counted_loop() -> Result<()> {
 }
 
 pub fn switches(target: Target) -> Result<()> {
+    switches_on("a word", 0, target)?;
+    println!();
+    switches_on("a selector", 224, target)
+}
+
+/// The value is the first word of calldata, shifted right.
+fn switches_on(value: &str, shift: usize, target: Target) -> Result<()> {
+    let job = |source: &str, keys: &[u32]| {
+        let source = source.replacen("CALLDATALOAD", &format!("CALLDATALOAD {shift} SHR"), 1);
+        job(&source, keys.iter().map(|&key| vec![U256::from(key) << shift]))
+    };
     const SIZES: [usize; 3] = [4, 16, 256];
     let sizes = |form: Form| SIZES.into_iter().filter(move |&count| count <= form.max_cases());
     // It too loads a word and returns one.
-    let mut jobs = vec![job("0 CALLDATALOAD 0xffff AND 0 MSTORE 32 0 RETURN", [vec![U256::ONE]])];
+    let mut jobs = vec![job("0 CALLDATALOAD 0 MSTORE 32 0 RETURN", &[1])];
     for form in Form::ALL {
         for (source, keys) in sizes(form).map(|count| switch_program(form, count)) {
             let stray = keys[keys.len() - 1] + 1;
-            jobs.push(job(&source, keys.into_iter().chain([stray]).map(|key| vec![U256::from(key)])));
+            jobs.push(job(&source, &[keys, vec![stray]].concat()));
         }
     }
     let dearest =
@@ -74,6 +85,6 @@ pub fn switches(target: Target) -> Result<()> {
     let row = |form: Form| {
         [format!("{form:?}")].into_iter().chain(cells.by_ref().take(sizes(form).count())).collect()
     };
-    print_table(&["Instructions added", "4 cases", "16 cases", "256 cases"], Form::ALL.map(row));
+    print_table(&[&format!("Added, on {value}"), "4 cases", "16 cases", "256 cases"], Form::ALL.map(row));
     Ok(())
 }

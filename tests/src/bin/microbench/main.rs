@@ -43,15 +43,18 @@ enum Benchmark {
     },
 }
 
-/// A figure means nothing unless the result is right, so this checks it against revm.
-fn measure(jobs: &[Job], target: Target, engine: Engine) -> Result<Vec<Outcome>> {
+/// A figure means nothing unless the result is right, so each is checked against revm.
+fn measure_each(jobs: &[Job], target: Target, engine: Engine) -> Result<Vec<Result<Outcome>>> {
     let results = Toolchain::new()?.run_jobs(jobs, &Options { target, ..Options::default() }, engine)?;
-    let check =
-        |(index, (job, result)): (usize, (&Job, _))| match problem(&native::run(job).receipts, &result) {
-            Some(problem) => Err(format!("program {index}, {engine:?}: {problem}").into()),
-            None => Ok(result?),
-        };
-    jobs.iter().zip(results).enumerate().map(check).collect()
+    let check = |(job, result): (&Job, _)| match problem(&native::run(job).receipts, &result) {
+        Some(problem) => Err(format!("{engine:?}: {problem}").into()),
+        None => Ok(result?),
+    };
+    Ok(jobs.iter().zip(results).map(check).collect())
+}
+
+fn measure(jobs: &[Job], target: Target, engine: Engine) -> Result<Vec<Outcome>> {
+    measure_each(jobs, target, engine)?.into_iter().collect()
 }
 
 fn print_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {

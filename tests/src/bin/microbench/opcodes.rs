@@ -3,11 +3,11 @@
 use evm2llvm::{Engine, Fork, Job, Outcome, Status, Target};
 use evm2llvm_tests::{
     assembler::{assemble, repeat, size_and_growth},
-    world::{add_call, calldata, world},
+    world::{PRECOMPILES, add_call, calldata, world},
 };
 use revm::primitives::U256;
 
-use crate::{Result, measure, print_table};
+use crate::{Result, measure_each, print_table};
 
 /// So that the opcode, and not the loop, is most of a turn.
 const COPIES: usize = 4;
@@ -70,6 +70,14 @@ impl Row {
             add_call(&mut job, calldata(&words), 1 << 40);
         }
         job
+    }
+
+    /// The instructions for one copy of the body, and its share of the loop.
+    fn cost(&self, outcome: &Outcome) -> Result<f64> {
+        if outcome.receipts[2].status != Status::Success {
+            return Err("the loop does not finish".into());
+        }
+        Ok((outcome.counts[2].total as f64 - outcome.counts[1].total as f64) / (self.turns * COPIES) as f64)
     }
 }
 
@@ -203,8 +211,7 @@ fn calls() -> Vec<Row> {
     ];
     let mut rows: Vec<Row> = bodies.into_iter().map(|(name, body)| Row::new(name, body, &[], 10)).collect();
     // A precompile is one `ecall`, so only the lengths of its input and output matter.
-    let lengths = [128, 1024, 1024, 1024, 96, 128, 96, 192, 213, 192, 256, 160, 512, 288, 384, 64, 128];
-    for (address, length) in (1..).zip(lengths).chain([(4, 0), (4, 32), (0x100, 160)]) {
+    for (address, length) in PRECOMPILES.into_iter().chain([(4, 0), (4, 32)]) {
         let body = format!("{length} 2051 {length} 3 {address} 200000 STATICCALL");
         rows.push(Row::new(format!("precompile {address:#x} of {length}"), body, &[], 3));
     }
@@ -216,31 +223,24 @@ pub fn run(target: Target, filter: &str) -> Result<()> {
         [arithmetic(), frame_and_memory(), state(), calls()].into_iter().flatten().collect();
     rows.retain(|row| row.name.contains(filter));
     let jobs: Vec<Job> = rows.iter().map(Row::job).collect();
-    let costs = |engine| -> Result<Vec<f64>> {
-        let cost = |(row, outcome): (&Row, Outcome)| match outcome.receipts[2].status {
-            Status::Success => Ok((outcome.counts[2].total as f64 - outcome.counts[1].total as f64)
-                / (row.turns * COPIES) as f64),
-            status => Err(format!("{} ends in {status:?}", row.name).into()),
-        };
-        rows.iter().zip(measure(&jobs, target, engine)?).map(cost).collect()
-    };
-    let (baseline, compiled, interpreted) =
-        (costs(Engine::Baseline)?, costs(Engine::Compiled)?, costs(Engine::Interpreted)?);
-    let worst = |index: usize| compiled[index].max(interpreted[index]) / baseline[index];
-    let mut order: Vec<usize> = (0..rows.len()).collect();
-    order.sort_by(|&first, &second| worst(second).total_cmp(&worst(first)));
-    let line = |index: usize| {
-        let ratio = |costs: &[f64]| format!("{:.2}", costs[index] / baseline[index]);
-        vec![
-            rows[index].name.clone(),
-            format!("{:.0}", baseline[index]),
-            ratio(&compiled),
-            ratio(&interpreted),
-        ]
-    };
-    print_table(
-        &["Loop", "revm's instructions", "Compiled / revm", "Interpreted / revm"],
-        order.into_iter().map(line),
-    );
-    Ok(())
+    let [baseline, compiled, interpreted] = [Engine::Baseline, Engine::Compiled, Engine::Interpreted]
+        .map(|engine| measure_each(&jobs, target, engine));
+    let (mut figures, mut problems) = (Vec::new(), Vec::new());
+    for (row, ((baseline, compiled), interpreted)) in
+        rows.iter().zip(baseline?.into_iter().zip(compiled?).zip(interpreted?))
+    {
+        match [baseline, compiled, interpreted].map(|outcome| row.cost(&outcome?)) {
+            [Ok(baseline), Ok(compiled), Ok(interpreted)] => {
+                figures.push((&row.name, baseline, compiled / baseline, interpreted / baseline));
+            }
+            costs => problems
+                .extend(costs.into_iter().filter_map(|cost| Some(format!("{}: {}", row.name, cost.err()?)))),
+        }
+    }
+    figures.sort_by(|first, second| second.2.max(second.3).total_cmp(&first.2.max(first.3)));
+    let lines = figures.into_iter().map(|(name, baseline, compiled, interpreted)| {
+        vec![name.clone(), format!("{baseline:.0}"), format!("{compiled:.2}"), format!("{interpreted:.2}")]
+    });
+    print_table(&["Loop", "revm's instructions", "Compiled / revm", "Interpreted / revm"], lines);
+    if problems.is_empty() { Ok(()) } else { Err(problems.join("\n").into()) }
 }

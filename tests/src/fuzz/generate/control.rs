@@ -67,7 +67,11 @@ impl Generator<'_> {
         if self.loop_exits.len() >= 3 {
             return self.assignment();
         }
-        let (top, end, turns) = (self.label(), self.label(), self.random.within(1..=6));
+        self.loop_around(Self::block);
+    }
+
+    pub(super) fn loop_around(&mut self, body: impl FnOnce(&mut Self)) {
+        let (top, end, turns) = (self.label(), self.label(), self.random.within(1..=9));
         let (step, style) = (self.random.pick(&[1, 1, 32, 7]), self.random.below(5));
         let outer = self.variables.len();
         // Below the counter is its limit.
@@ -110,7 +114,7 @@ impl Generator<'_> {
             if this.random.percent(50) {
                 this.observation();
             }
-            this.block();
+            body(this);
         });
         self.emit(&format!("{advance} @{top} JUMP {end}: POP POP"));
         self.loop_exits.pop();

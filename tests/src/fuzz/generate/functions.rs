@@ -40,11 +40,7 @@ impl Generator<'_> {
         if is_recursive {
             self.recursion(&function);
         }
-        self.scope(|this| {
-            while this.bytes < this.byte_limit {
-                this.statement();
-            }
-        });
+        self.scope(Self::statements_to_limit);
         function.results.iter().for_each(|&kind| self.value(kind));
         self.leave(&function);
         self.variables.clear();

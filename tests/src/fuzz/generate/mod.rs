@@ -170,11 +170,18 @@ impl<'a> Generator<'a> {
     fn body(&mut self) {
         self.scope(|this| {
             (0..this.random.within(1..=3)).for_each(|_| this.declaration());
-            while this.bytes < this.byte_limit {
-                this.statement();
+            if this.random.percent(35) {
+                this.loop_around(Self::statements_to_limit);
             }
+            this.statements_to_limit();
         });
         self.finish();
+    }
+
+    fn statements_to_limit(&mut self) {
+        while self.bytes < self.byte_limit {
+            self.statement();
+        }
     }
 
     fn statement(&mut self) {

@@ -6,7 +6,7 @@ use super::{FIRST_WORD, Generator, Kind};
 use crate::{
     assembler::{assemble, deployer},
     fuzz::case::{DELEGATOR, EMPTY_ACCOUNT},
-    world::contract_address,
+    world::{PRECOMPILES, contract_address},
 };
 
 const INIT_CODES: [&str; 9] = [
@@ -103,9 +103,14 @@ impl Generator<'_> {
     pub(super) fn message_call(&mut self) {
         let opcode = self.random.pick(&["CALL", "CALL", "CALLCODE", "DELEGATECALL", "STATICCALL"]);
         let opcode = if self.has(opcode) { opcode } else { "CALL" };
-        let is_to_callee = !self.callees.is_empty() && self.random.percent(80);
+        let precompile = self.random.percent(12).then(|| self.random.pick(&PRECOMPILES));
+        let is_to_callee = precompile.is_none() && !self.callees.is_empty() && self.random.percent(80);
         self.range();
-        if is_to_callee && self.random.percent(80) {
+        if let Some((_, length)) = precompile {
+            // Most accept the zeros of fresh memory.
+            self.push(length);
+            self.emit_one_of(&["0x700", "0x703", "0x80"]);
+        } else if is_to_callee && self.random.percent(80) {
             self.emit("CALLDATASIZE");
             self.offset();
             self.emit("DUP2 0 DUP3 CALLDATACOPY");
@@ -115,7 +120,9 @@ impl Generator<'_> {
         if matches!(opcode, "CALL" | "CALLCODE") {
             self.emit_one_of(&["0", "0", "0", "0", "1", "600", "CALLVALUE", "0 NOT"]);
         }
-        if is_to_callee {
+        if let Some((address, _)) = precompile {
+            self.emit(&format!("{address} 60000"));
+        } else if is_to_callee {
             let callee = contract_address(self.random.within(self.callees.start..=self.callees.end - 1));
             self.push(format_args!("{callee:#x}"));
             // Before the 63/64 rule, asking for all the gas is a halt.
