@@ -2,8 +2,8 @@
 
 use evm2llvm_runtime::U256;
 
-use crate::Fork;
 use crate::opcode::{self, Schedule, Shuffle};
+use crate::{Fork, Shape};
 
 pub type Pc = u32;
 
@@ -12,16 +12,24 @@ pub struct Code<'a> {
     pub bytes: &'a [u8],
     pub schedule: Schedule,
     is_jumpdest: Vec<bool>,
+    /// Whether each byte may be another in the code that runs. Empty unless this stands for a family.
+    varies: Vec<bool>,
+    /// Where the bytes start that may not even be the same instructions.
+    trailer: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// PUSH, and the opcodes whose result the code alone fixes.
     Push(U256),
+    /// A PUSH whose immediate varies within the family.
+    PushVarying,
     Shuffle(Shuffle),
     Operate,
     /// Not an instruction on this fork.
     Invalid,
+    /// Lies in the family's trailer, so it could be anything.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,10 +45,10 @@ impl Instruction {
     /// How many slots it needs, and how many it leaves in their place.
     pub fn arity(&self) -> (usize, usize) {
         match self.action {
-            Action::Push(_) => (0, 1),
+            Action::Push(_) | Action::PushVarying => (0, 1),
             Action::Shuffle(shuffle) => shuffle.arity(),
             Action::Operate => opcode::arity(self.opcode),
-            Action::Invalid => (0, 0),
+            Action::Invalid | Action::Unknown => (0, 0),
         }
     }
 
@@ -50,12 +58,12 @@ impl Instruction {
     }
 }
 
-fn push_len(opcode: u8) -> usize {
+pub(crate) fn push_len(opcode: u8) -> usize {
     if (opcode::PUSH1..=opcode::PUSH32).contains(&opcode) { usize::from(opcode - opcode::PUSH0) } else { 0 }
 }
 
 /// The places where instructions start. Only PUSH hides the bytes after it.
-fn starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
+pub(crate) fn starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
     let after = |&pc: &usize| Some(pc + 1 + push_len(*bytes.get(pc)?));
     std::iter::successors(Some(0), after).take_while(|&pc| pc < bytes.len())
 }
@@ -77,7 +85,31 @@ impl<'a> Code<'a> {
     pub fn new(bytes: &'a [u8], fork: Fork) -> Self {
         let mut is_jumpdest = vec![false; bytes.len()];
         starts(bytes).for_each(|pc| is_jumpdest[pc] = bytes[pc] == opcode::JUMPDEST);
-        Self { bytes, schedule: Schedule::new(fork), is_jumpdest }
+        Self { bytes, schedule: Schedule::new(fork), is_jumpdest, varies: Vec::new(), trailer: bytes.len() }
+    }
+
+    /// The same, standing for every member of the family of this shape, if there is one.
+    pub fn of_family(mut self, shape: Option<&Shape>) -> Self {
+        if let Some(shape) = shape {
+            self.trailer = self.trailer.min(shape.trailer as usize);
+            self.is_jumpdest.truncate(self.trailer);
+            self.varies = vec![true; self.bytes.len()];
+            shape
+                .fixed_ranges(self.bytes)
+                .into_iter()
+                .for_each(|range| self.varies[range.start as usize..range.end as usize].fill(false));
+        }
+        self
+    }
+
+    /// Whether `len` bytes from `start` are the same in all the code that this stands for.
+    pub fn is_fixed(&self, start: usize, len: usize) -> bool {
+        !self.varies.iter().skip(start).take(len).any(|&varies| varies)
+    }
+
+    /// Whether a jump to `word` is valid or not according to the member of the family.
+    pub fn is_in_trailer(&self, word: U256) -> bool {
+        (self.trailer..self.bytes.len()).contains(&word.saturating_to())
     }
 
     pub fn is_jumpdest(&self, pc: Pc) -> bool {
@@ -107,7 +139,15 @@ impl<'a> Code<'a> {
         let mut immediate = push_len(opcode);
         let shuffle = || Shuffle::of(opcode, self.byte(pc as usize + 1));
         let action = match opcode {
+            _ if self.is_in_trailer(U256::from(pc)) => Action::Unknown,
             _ if gas.is_none() => Action::Invalid,
+            opcode::PUSH20 | opcode::PUSH32 if !self.is_fixed(pc as usize + 1, immediate) => {
+                Action::PushVarying
+            }
+            _ if !self.is_fixed(pc as usize + 1, immediate) => Action::Unknown,
+            opcode::DUPN | opcode::SWAPN | opcode::EXCHANGE if !self.is_fixed(pc as usize + 1, 1) => {
+                Action::Unknown
+            }
             opcode::PUSH0..=opcode::PUSH32 => Action::Push(self.number(pc as usize + 1, immediate)),
             opcode::PC => Action::Push(U256::from(pc)),
             opcode::CODESIZE => Action::Push(U256::from(self.bytes.len())),
@@ -135,4 +175,16 @@ impl<'a> Code<'a> {
 /// The hash by which Ethereum knows this code.
 pub fn hash(bytes: &[u8]) -> [u8; 32] {
     revm::primitives::keccak256(bytes).0
+}
+
+/// The instructions as text, with a line for every byte so that a line's number is its pc plus one.
+pub fn listing(bytes: &[u8]) -> String {
+    let line = |pc: usize| {
+        let len = push_len(bytes[pc]);
+        let immediate = &bytes[pc + 1..bytes.len().min(pc + 1 + len)];
+        let operand =
+            if len == 0 { String::new() } else { format!(" 0x{}", revm::primitives::hex::encode(immediate)) };
+        format!("{pc:#06x}  {}{operand}\n{}", opcode::name(bytes[pc]), "\n".repeat(immediate.len()))
+    };
+    starts(bytes).map(line).collect()
 }

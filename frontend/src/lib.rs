@@ -6,14 +6,17 @@
 pub mod code;
 pub mod evaluate;
 pub mod facts;
+pub mod family;
 mod flow;
 mod fork;
+mod guide;
 pub mod ir;
 mod lift;
 pub mod opcode;
 pub mod passes;
 
 pub use fork::{Fork, UnknownFork};
+pub use guide::{Guide, Shape};
 
 /// How to translate a contract.
 #[derive(Clone, Debug)]
@@ -30,6 +33,9 @@ pub struct Settings {
     pub checked: bool,
     /// Names from [`passes::PASSES`].
     pub disabled_passes: Vec<String>,
+    /// The name of a pass, or `lift`, after whose first run to stop. The result is only for reading.
+    pub stop_after: Option<String>,
+    pub guide: Guide,
 }
 
 impl Default for Settings {
@@ -42,13 +48,15 @@ impl Default for Settings {
             trace: false,
             checked: false,
             disabled_passes: Vec::new(),
+            stop_after: None,
+            guide: Guide::default(),
         }
     }
 }
 
 /// Lifts and optimises any bytecode. It fails only on a fault of the compiler's own.
 pub fn translate(bytes: &[u8], settings: &Settings) -> Result<ir::Program, ir::BrokenIr> {
-    let code = code::Code::new(bytes, settings.fork);
+    let code = code::Code::new(bytes, settings.fork).of_family(settings.guide.shape.as_ref());
     let mut program = lift::lift(&code, &flow::plan(&code, settings), settings);
     passes::run(&mut program, &code, settings)?;
     Ok(program)

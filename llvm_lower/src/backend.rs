@@ -18,8 +18,6 @@ use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 
 use crate::{Error, OptLevel, Options};
 
-pub const FEATURES: &str = "+m,+relax";
-
 const LLVM_FLAGS: &[&CStr] = &[
     c"evm2llvm",
     // Internal functions save no registers, and their callers know which ones they use.
@@ -58,7 +56,14 @@ fn target_machine(options: &Options) -> TargetMachine {
     targets::Target::from_triple(&triple)
         .ok()
         .and_then(|target| {
-            target.create_target_machine(&triple, &cpu, FEATURES, level, RelocMode::Static, CodeModel::Medium)
+            target.create_target_machine(
+                &triple,
+                &cpu,
+                &options.features(),
+                level,
+                RelocMode::Static,
+                CodeModel::Medium,
+            )
         })
         .expect("LLVM was built with RISC-V, or this would not have linked")
 }

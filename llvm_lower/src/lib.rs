@@ -13,13 +13,15 @@ mod support;
 mod table;
 
 use emit::Emitter;
+use evm2llvm_frontend::Settings;
 pub use evm2llvm_frontend::code::equivalent_fork;
 use evm2llvm_frontend::ir::{BrokenIr, Dot, Program};
 pub use evm2llvm_frontend::passes::PASSES;
-pub use evm2llvm_frontend::{Fork, UnknownFork};
+pub use evm2llvm_frontend::{Fork, Guide, Shape, UnknownFork, family};
 use evm2llvm_runtime::abi::CONTRACT_STACK_BOUND;
 use inkwell::context::Context;
-pub use options::{Emit, OptLevel, Options, Target, UnknownName};
+pub use options::{Emit, Extension, OptLevel, Options, Target, UnknownName};
+pub use table::Dispatch;
 
 /// Longer bytecode is refused. Ethereum's own limit is far lower.
 pub const MAX_CODE_SIZE: usize = 1 << 20;
@@ -65,16 +67,31 @@ pub struct Compiled {
 /// # Ok::<(), evm2llvm_lower::Error>(())
 /// ```
 pub fn compile(code: &[u8], options: &Options, kinds: &[Emit]) -> Result<Compiled, Error> {
+    compile_guided(code, &Guide::default(), options, kinds)
+}
+
+/// As [`compile`], for the hot paths or the family that `guide` gives. No guide can make the result wrong.
+pub fn compile_guided(
+    code: &[u8],
+    guide: &Guide,
+    options: &Options,
+    kinds: &[Emit],
+) -> Result<Compiled, Error> {
     if code.len() > MAX_CODE_SIZE {
         return Err(Error::TooLong(code.len()));
     }
-    if let Some(unknown) = options.disabled_passes.iter().find(|name| !PASSES.contains(&name.as_str())) {
+    if let Some(unknown) = options
+        .disabled_passes
+        .iter()
+        .chain(options.stop_after.iter().filter(|name| *name != "lift"))
+        .find(|name| !PASSES.contains(&name.as_str()))
+    {
         return Err(Error::UnknownPass(unknown.clone()));
     }
-    let mut settings = options.settings();
+    let mut settings = Settings { guide: guide.clone(), ..options.settings() };
     loop {
         let program = evm2llvm_frontend::translate(code, &settings)?;
-        match emit_all(code, &program, options, kinds)? {
+        match emit_all(code, guide, &program, options, kinds)? {
             Some(outputs) => return Ok(Compiled { outputs, over_budget: program.over_budget }),
             None => settings.max_weight /= 8,
         }
@@ -84,6 +101,7 @@ pub fn compile(code: &[u8], options: &Options, kinds: &[Emit]) -> Result<Compile
 /// `None` if the code needs more native stack than the runtime gives a contract.
 fn emit_all(
     code: &[u8],
+    guide: &Guide,
     program: &Program,
     options: &Options,
     kinds: &[Emit],
@@ -91,15 +109,21 @@ fn emit_all(
     let context = Context::create();
     let name = contract::symbol(&evm2llvm_frontend::code::hash(code));
     let emitter = Emitter::new(&context, &name, options);
-    if kinds.iter().any(|kind| !matches!(kind, Emit::Ir | Emit::Cfg)) {
+    if kinds.iter().any(|kind| !matches!(kind, Emit::Ir | Emit::Cfg | Emit::Listing)) {
         contract::lower(&emitter, program, &name);
+        guide.shape.iter().for_each(|shape| table::define_pattern(&emitter, code, shape));
     }
-    let module = backend::Optimized::new(emitter.finish(), options)?;
+    let module = emitter.finish();
+    let unoptimized =
+        kinds.contains(&Emit::LlvmIrUnoptimized).then(|| module.print_to_string().to_bytes().to_vec());
+    let module = backend::Optimized::new(module, options)?;
     let mut outputs = Vec::new();
     for kind in kinds {
         outputs.push(match kind {
             Emit::Ir => program.to_string().into_bytes(),
             Emit::Cfg => Dot(program).to_string().into_bytes(),
+            Emit::Listing => evm2llvm_frontend::code::listing(code).into_bytes(),
+            Emit::LlvmIrUnoptimized => unoptimized.clone().unwrap_or_default(),
             Emit::LlvmIr => module.text(),
             Emit::LlvmBitcode => module.bitcode(),
             Emit::Object | Emit::Assembly => match module.machine_code(*kind == Emit::Assembly)? {
@@ -112,8 +136,13 @@ fn emit_all(
 }
 
 fn object(name: &str, options: &Options, fill: impl FnOnce(&Emitter<'_>)) -> Result<Vec<u8>, Error> {
-    let options =
-        Options { target: options.target, fork: options.fork, trace: options.trace, ..Options::default() };
+    let options = Options {
+        target: options.target,
+        extensions: options.extensions.clone(),
+        fork: options.fork,
+        trace: options.trace,
+        ..Options::default()
+    };
     let context = Context::create();
     let emitter = Emitter::new(&context, name, &options);
     fill(&emitter);
@@ -125,7 +154,7 @@ pub fn support_object(options: &Options) -> Result<Vec<u8>, Error> {
     object("evm2llvm_support", options, support::define)
 }
 
-/// The object with the table that leads from these code hashes to their contracts.
-pub fn dispatch_table(code_hashes: &[[u8; 32]], options: &Options) -> Result<Vec<u8>, Error> {
-    object("evm2llvm_table", options, |emitter| table::define(emitter, code_hashes))
+/// The object with the table that leads from code to these contracts.
+pub fn dispatch_table(contracts: &[Dispatch], options: &Options) -> Result<Vec<u8>, Error> {
+    object("evm2llvm_table", options, |emitter| table::define(emitter, contracts))
 }

@@ -1,5 +1,6 @@
 //! What to compile for, and what to write.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -50,6 +51,32 @@ impl FromStr for Target {
     }
 }
 
+/// A bit-manipulation extension that some zkVMs have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Extension {
+    Zba,
+    Zbb,
+    Zbs,
+}
+
+impl fmt::Display for Extension {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Extension {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        let is_named =
+            |extension: &Self| extension.to_string().eq_ignore_ascii_case(text.trim_start_matches('+'));
+        let unknown =
+            || UnknownName { what: "target feature", found: text.into(), expected: "zba, zbb or zbs" };
+        [Self::Zba, Self::Zbb, Self::Zbs].into_iter().find(is_named).ok_or_else(unknown)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum OptLevel {
     /// No passes on the IR.
@@ -81,6 +108,8 @@ impl FromStr for OptLevel {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     pub target: Target,
+    /// What the code may use beyond the base integer instructions and M.
+    pub extensions: BTreeSet<Extension>,
     pub fork: Fork,
     pub opt_level: OptLevel,
     /// Assert at run time every fact that analysis claims.
@@ -91,9 +120,18 @@ pub struct Options {
     pub debug_lines: bool,
     /// Names from [`PASSES`](crate::PASSES).
     pub disabled_passes: Vec<String>,
+    /// One of those names, or `lift`: our IR is left as that pass first leaves it.
+    pub stop_after: Option<String>,
 }
 
 impl Options {
+    /// The target's features, as LLVM spells them.
+    pub(crate) fn features(&self) -> String {
+        self.extensions
+            .iter()
+            .fold("+m,+relax".into(), |features, extension| format!("{features},+{extension}"))
+    }
+
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = Settings {
             fork: self.fork,
@@ -101,6 +139,7 @@ impl Options {
             trace: self.trace,
             checked: self.checked,
             disabled_passes: self.disabled_passes.clone(),
+            stop_after: self.stop_after.clone(),
             ..Settings::default()
         };
         if self.opt_level != OptLevel::O2 {
@@ -118,10 +157,14 @@ impl Options {
 pub enum Emit {
     Object,
     LlvmIr,
+    /// LLVM IR as it was lowered, before LLVM's passes.
+    LlvmIrUnoptimized,
     LlvmBitcode,
     Assembly,
     /// Our own IR.
     Ir,
     /// Its control-flow graph, for Graphviz.
     Cfg,
+    /// The opcodes, a line for each byte, which is the source that line tables refer to.
+    Listing,
 }

@@ -25,6 +25,7 @@ pub mod arithmetic;
 pub mod bytes;
 mod execute;
 pub mod exit;
+mod family;
 mod frame;
 mod helpers;
 mod memory;
@@ -32,6 +33,7 @@ mod program;
 
 pub use abi::{Status, TraceStep};
 pub use execute::NativeStack;
+pub use family::{Family, Pattern};
 pub use frame::{Code, Environment, Frame, Slot};
 pub use memory::{Buffer, Data, Memory};
 pub use program::{Entry, Program, TableRow};

@@ -1,6 +1,6 @@
 //! The table of compiled contracts that is linked into a guest.
 
-use crate::Slot;
+use crate::{Family, Slot};
 
 /// The start of a frame's code. It takes its state in registers; see [`abi`](crate::abi).
 pub type Entry = unsafe extern "C" fn() -> !;
@@ -23,6 +23,8 @@ pub struct Program {
     pub row_mask: u32,
     pub rows: Slot<*const TableRow>,
     pub interpreter: Slot<Entry>,
+    pub families: Slot<*const Family>,
+    pub family_count: Slot<usize>,
 }
 
 impl Program {
@@ -45,16 +47,27 @@ impl Program {
         code_hash[0] as u32 & row_mask
     }
 
-    /// The compiled code with this hash, or else the interpreter.
+    /// The families whose members are `len` bytes long.
     #[inline]
-    pub fn find(&self, code_hash: &[u64; 4]) -> Entry {
+    pub fn families_of_len(&self, len: usize) -> &[Family] {
+        // SAFETY: the compiler made the table that long.
+        let all = unsafe { core::slice::from_raw_parts(self.families.0, self.family_count.0) };
+        let rest = &all[all.partition_point(|family| family.len.0 < len)..];
+        &rest[..rest.iter().take_while(|family| family.len.0 == len).count()]
+    }
+
+    /// The compiled code with this hash.
+    #[inline]
+    pub fn find(&self, code_hash: &[u64; 4]) -> Option<Entry> {
         let mut index = Self::first_row(code_hash, self.row_mask);
         loop {
             // SAFETY: the mask keeps the index within the table.
             let row = unsafe { &*self.rows.0.add(index as usize) };
             match row.entry.0 {
-                None => return self.interpreter.0,
-                Some(entry) if crate::arithmetic::limbs_equal(&row.code_hash, code_hash) => return entry,
+                None => return None,
+                Some(entry) if crate::arithmetic::limbs_equal(&row.code_hash, code_hash) => {
+                    return Some(entry);
+                }
                 Some(_) => index = (index + 1) & self.row_mask,
             }
         }

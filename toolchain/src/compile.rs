@@ -11,7 +11,7 @@ use std::{
 use alloy_primitives::{B256, Bytes, keccak256};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
 use cpu_time::ThreadTime;
-use evm2llvm_lower::{Compiled, FINGERPRINT};
+use evm2llvm_lower::{Compiled, Dispatch, FINGERPRINT, Guide};
 use rayon::prelude::*;
 use revm::state::Bytecode;
 
@@ -32,6 +32,17 @@ pub struct Contract {
     pub cpu_seconds: f64,
     /// Some of the code was left to the interpreter.
     pub over_budget: bool,
+    /// If it serves a whole family, the hashes of the members that are known.
+    pub members: Option<Vec<B256>>,
+}
+
+/// Code to compile, and how.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Unit {
+    pub code: Bytes,
+    pub guide: Guide,
+    /// The known members, if the guide has a family's shape.
+    pub members: Vec<B256>,
 }
 
 /// The code in the jobs' starting states that can run: not empty, and no EIP-7702 delegation.
@@ -47,15 +58,20 @@ pub fn distinct_code(jobs: &[Job]) -> Vec<Bytes> {
 impl Toolchain {
     /// Compiles each distinct code to an object. The result is sorted by hash.
     pub fn compile(&self, codes: &[Bytes], options: &Options) -> Result<Vec<Contract>, Error> {
-        let distinct: Vec<_> = codes.iter().collect::<BTreeSet<_>>().into_iter().cloned().collect();
-        let mut contracts = self.for_each_code(&distinct, |code| self.compile_one(code, options))?;
+        let unit = |code: &Bytes| Unit { code: code.clone(), ..Unit::default() };
+        let units: Vec<Unit> = codes.iter().collect::<BTreeSet<_>>().into_iter().map(unit).collect();
+        let mut contracts = self.compile_units(&units, options)?;
         contracts.sort_by_key(|contract| contract.hash);
         Ok(contracts)
     }
 
+    pub(crate) fn compile_units(&self, units: &[Unit], options: &Options) -> Result<Vec<Contract>, Error> {
+        self.for_each_code(units, |unit| unit.code.len(), |unit| self.compile_one(unit, options))
+    }
+
     /// Compiles each code to each of `kinds`, bypassing the cache.
     pub fn emit(&self, codes: &[Bytes], options: &Options, kinds: &[Emit]) -> Result<Vec<Compiled>, Error> {
-        self.for_each_code(codes, |code| lower(code, options, kinds))
+        self.for_each_code(codes, |code| code.len(), |code| lower(code, &Guide::default(), options, kinds))
     }
 
     /// One archive of the contracts, the interpreter and the dispatch table.
@@ -79,6 +95,7 @@ impl Toolchain {
     pub(crate) fn support_object(&self, options: &Options) -> Result<PathBuf, Error> {
         let options = Options {
             target: options.target,
+            extensions: options.extensions.clone(),
             fork: options.fork,
             trace: options.trace,
             ..Options::default()
@@ -90,45 +107,57 @@ impl Toolchain {
         Ok(path)
     }
 
-    fn compile_one(&self, code: &Bytes, options: &Options) -> Result<Contract, Error> {
+    fn compile_one(
+        &self,
+        Unit { code, guide, members }: &Unit,
+        options: &Options,
+    ) -> Result<Contract, Error> {
         let options =
             Options { fork: evm2llvm_lower::equivalent_fork(code, options.fork), ..options.clone() };
-        let object = self.object_path(code, &options, "contract.o");
+        let object = self.object_path(&[code, format!("{guide:?}").as_bytes()], &options, "contract.o");
         let notes = object.with_extension("notes");
         let (cpu_seconds, over_budget) = match cache::load(&notes) {
             Some(known) if object.exists() => known,
             _ => {
                 let start = ThreadTime::now();
-                let compiled = lower(code, &options, &[Emit::Object])?;
+                let compiled = lower(code, guide, &options, &[Emit::Object])?;
                 let found = (start.elapsed().as_secs_f64(), compiled.over_budget);
                 write_atomically(&object, &compiled.outputs[0])?;
                 cache::store(&notes, &found)?;
                 found
             }
         };
-        Ok(Contract { hash: keccak256(code), code: code.clone(), object, cpu_seconds, over_budget })
+        Ok(Contract {
+            hash: keccak256(code),
+            code: code.clone(),
+            object,
+            cpu_seconds,
+            over_budget,
+            members: guide.shape.as_ref().map(|_| members.clone()),
+        })
     }
 
-    fn object_path(&self, code: &[u8], options: &Options, extension: &str) -> PathBuf {
+    fn object_path(&self, source: &[&[u8]], options: &Options, extension: &str) -> PathBuf {
         self.cache.entry(
             Shelf::Objects,
-            &[FINGERPRINT.as_bytes(), format!("{options:?}").as_bytes(), code],
+            &[&[FINGERPRINT.as_bytes(), format!("{options:?}").as_bytes()], source].concat(),
             extension,
         )
     }
 
     /// Maps on all cores, keeping the order. The largest start first, so that none is left to run alone.
-    fn for_each_code<T: Send>(
+    fn for_each_code<C: Sync, T: Send>(
         &self,
-        codes: &[Bytes],
-        work: impl Fn(&Bytes) -> Result<T, Error> + Sync,
+        codes: &[C],
+        len: fn(&C) -> usize,
+        work: impl Fn(&C) -> Result<T, Error> + Sync,
     ) -> Result<Vec<T>, Error> {
         let mut queue: Vec<_> = codes.iter().enumerate().collect();
-        queue.sort_by_key(|(_, code)| Reverse(code.len()));
-        let bar = self.progress_bar("Compiling", codes.iter().map(|code| code.len() as u64).sum());
-        let run = |(index, code): (usize, &Bytes)| {
+        queue.sort_by_key(|(_, code)| Reverse(len(code)));
+        let bar = self.progress_bar("Compiling", codes.iter().map(|code| len(code) as u64).sum());
+        let run = |(index, code): (usize, &C)| {
             let result = work(code)?;
-            bar.inc(code.len() as u64);
+            bar.inc(len(code) as u64);
             Ok((index, result))
         };
         let mut results =
@@ -138,12 +167,16 @@ impl Toolchain {
     }
 }
 
-fn lower(code: &[u8], options: &Options, kinds: &[Emit]) -> Result<Compiled, Error> {
-    evm2llvm_lower::compile(code, options, kinds)
+fn lower(code: &[u8], guide: &Guide, options: &Options, kinds: &[Emit]) -> Result<Compiled, Error> {
+    evm2llvm_lower::compile_guided(code, guide, options, kinds)
         .map_err(|error| Error::Contract { hash: keccak256(code), error })
 }
 
 pub(crate) fn dispatch_table(contracts: &[Contract], options: &Options) -> Result<Vec<u8>, Error> {
-    let hashes: Vec<_> = contracts.iter().map(|contract| contract.hash.0).collect();
-    Ok(evm2llvm_lower::dispatch_table(&hashes, options)?)
+    let dispatch = |contract: &Contract| {
+        let family =
+            |members: &Vec<B256>| (contract.code.len(), members.iter().map(|member| member.0).collect());
+        Dispatch { hash: contract.hash.0, family: contract.members.as_ref().map(family) }
+    };
+    Ok(evm2llvm_lower::dispatch_table(&contracts.iter().map(dispatch).collect::<Vec<_>>(), options)?)
 }

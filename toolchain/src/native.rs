@@ -45,17 +45,25 @@ impl Reference {
 
 pub fn run(job: &Job) -> Reference {
     let counter = Counter { opcodes: Vec::new(), histogram: [0; 256] };
-    let mut native = Native(job.context().build_mainnet_with_inspector(counter));
-    let receipts = execute(&mut native, job.transactions.clone());
-    let Counter { opcodes, histogram } = native.0.inspector;
+    let (receipts, Counter { opcodes, histogram }) = inspect(job, counter, |counter| counter.opcodes.push(0));
     Reference { receipts, opcodes, histogram }
 }
 
-struct Native(MainnetEvm<Context, Counter>);
+/// Runs the job under `inspector`, which is passed to `before_each` at the start of every transaction.
+pub(crate) fn inspect<I: Inspector<Context>>(
+    job: &Job,
+    inspector: I,
+    before_each: fn(&mut I),
+) -> (Vec<Receipt>, I) {
+    let mut native = Native(job.context().build_mainnet_with_inspector(inspector), before_each);
+    (execute(&mut native, job.transactions.clone()), native.0.inspector)
+}
 
-impl Executor for Native {
+struct Native<I>(MainnetEvm<Context, I>, fn(&mut I));
+
+impl<I: Inspector<Context>> Executor for Native<I> {
     fn transact(&mut self, transaction: TxEnv) -> TransactResult {
-        self.0.inspector.opcodes.push(0);
+        self.1(&mut self.0.inspector);
         self.0.inspect_tx(transaction)
     }
 

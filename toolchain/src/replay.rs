@@ -89,6 +89,16 @@ impl<'a> Replay<'a> {
     ) -> Result<Self, Error> {
         let options = Options { fork: Fork(workload.job.spec), ..options.clone() };
         let ours = toolchain.program(std::slice::from_ref(&workload.job), &options, engine)?;
+        Self::with_program(toolchain, workload, &options, ours)
+    }
+
+    /// As [`link`](Self::link), for a guest that is linked already.
+    pub fn with_program(
+        toolchain: &'a Toolchain,
+        workload: &'a Workload,
+        options: &Options,
+        ours: Program,
+    ) -> Result<Self, Error> {
         Ok(Self { toolchain, workload, ours, baseline: toolchain.baseline(options.target)? })
     }
 

@@ -95,11 +95,15 @@ impl Toolchain {
 
     /// A guest with exactly these codes compiled.
     pub fn link(&self, codes: &[Bytes], options: &Options) -> Result<Program, Error> {
-        let mut files = vec![self.guest_library(Flavour::Evm2llvm, options.target)?];
         let (support, contracts) =
             in_thread_pool(|| rayon::join(|| self.support_object(options), || self.compile(codes, options)));
-        let contracts = contracts?;
-        files.push(support?);
+        support.and_then(|_| self.link_contracts(contracts?, options))
+    }
+
+    /// A guest with these contracts, which must have been compiled with `options` and be sorted by hash.
+    pub fn link_contracts(&self, contracts: Vec<Contract>, options: &Options) -> Result<Program, Error> {
+        let mut files =
+            vec![self.guest_library(Flavour::Evm2llvm, options.target)?, self.support_object(options)?];
         files.extend(contracts.iter().map(|contract| contract.object.clone()));
         Ok(Program { image: link(&files, Some(&dispatch_table(&contracts, options)?))?, contracts })
     }

@@ -162,6 +162,7 @@ impl Analysis<'_> {
                 }
                 self.refine(inst.args[1], in_memory, &after);
             }
+            &Op::Immediate(len) => result = Fact::unsigned(8 * usize::from(len)),
             Op::ProductFits(_) => result = Fact::BOOLEAN,
             Op::Guard(Condition::Small(slots)) => {
                 // A trial is to show whether a loop's values would stay small by themselves.

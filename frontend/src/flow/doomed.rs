@@ -54,7 +54,7 @@ pub fn doomed(code: &Code<'_>, hints: &Hints, pc: Pc, steps: &mut u64) -> Option
             }
             Stop::Finish if walk.last.opcode == REVERT => {}
             Stop::Halt(Status::InvalidOpcode) => {}
-            Stop::Finish | Stop::Halt(_) => return None,
+            Stop::Finish | Stop::Halt(_) | Stop::Unknown => return None,
         }
     }
     Some(region)

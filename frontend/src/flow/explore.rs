@@ -11,6 +11,7 @@ use super::doomed::{Doomed, doomed};
 use super::hints::Hints;
 use super::walk::{Context, Known, Stop, Walk};
 use super::{CallSite, Callee, End, Graph, Node, NodeId, Signature, Slot, Target};
+use crate::Guide;
 use crate::code::{Code, Pc};
 
 /// The steps, of instructions and of stack slots copied, that one function's graph may take.
@@ -52,6 +53,7 @@ pub trait Callees {
 /// What the graphs of one contract share.
 pub struct Explorer<'a> {
     code: &'a Code<'a>,
+    guide: &'a Guide,
     hints: Hints,
     /// `None` where doomed paths are compiled like any other.
     doomed: Option<FxHashMap<Pc, Option<Doomed>>>,
@@ -59,8 +61,14 @@ pub struct Explorer<'a> {
 }
 
 impl<'a> Explorer<'a> {
-    pub fn new(code: &'a Code<'a>, interpret_doomed: bool) -> Self {
-        Self { code, hints: Hints::new(code), doomed: interpret_doomed.then(FxHashMap::default), steps: 0 }
+    pub fn new(code: &'a Code<'a>, guide: &'a Guide, interpret_doomed: bool) -> Self {
+        Self {
+            code,
+            guide,
+            hints: Hints::new(code),
+            doomed: interpret_doomed.then(FxHashMap::default),
+            steps: 0,
+        }
     }
 
     /// Starts a phase with a fresh budget.
@@ -121,7 +129,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn doomed(&mut self, pc: Pc) -> Option<Doomed> {
-        let Self { code, hints, doomed: known, steps } = self;
+        let Self { code, hints, doomed: known, steps, .. } = self;
         *known.as_mut()?.entry(pc).or_insert_with(|| doomed(code, hints, pc, steps))
     }
 }
@@ -168,8 +176,14 @@ impl Search<'_, '_> {
         self.spend(context.stack.len() + 4);
         *self.known.entry((pc, context, is_doomed)).or_insert_with_key(|(_, context, _)| {
             let end = if is_doomed { End::Doomed } else { End::Exit };
-            let id =
-                self.graph.nodes.push(Node { pc, stack: context.stack.clone(), end_pc: pc, end, weight: 3 });
+            let id = self.graph.nodes.push(Node {
+                pc,
+                stack: context.stack.clone(),
+                end_pc: pc,
+                end,
+                weight: 3,
+                is_cold: false,
+            });
             self.parents[id] = self.current;
             self.pending.extend((!is_doomed).then(|| (id, context.clone())));
             id
@@ -216,6 +230,19 @@ impl Search<'_, '_> {
     fn visit(&mut self, id: NodeId, context: &Context) -> Result<(), Open> {
         let (code, pc) = (self.explorer.code, self.graph.nodes[id].pc);
         self.current = Some(id);
+        // The way on from a cold block matters only to the proof that a function is closed.
+        let parent = self.parents[id].map(|parent| &self.graph.nodes[parent]);
+        let starts_block =
+            code.is_jumpdest(pc) || parent.is_none_or(|parent| !matches!(parent.end, End::Fall(_)));
+        let is_cold = if starts_block {
+            !self.explorer.guide.is_hot(pc)
+        } else {
+            parent.is_some_and(|parent| parent.is_cold)
+        };
+        self.graph.nodes[id].is_cold = is_cold;
+        if is_cold && self.function.is_none() {
+            return Ok(());
+        }
         let calls = context
             .stack
             .iter()
@@ -256,6 +283,7 @@ impl Search<'_, '_> {
                 End::Branch { taken, fall }
             }
             Stop::Finish => End::Finish,
+            Stop::Unknown => self.require_root(Open::Other).map(|()| End::Exit)?,
             Stop::Halt(Status::StackUnderflow) if self.function.is_some() => return Err(Open::NeedsMore),
             Stop::Halt(status) => {
                 // A function that overflows by itself has not shown where it would with its callers' slots.
@@ -266,7 +294,7 @@ impl Search<'_, '_> {
             }
         };
         let node = &mut self.graph.nodes[id];
-        (node.end_pc, node.end, node.weight) = (walk.last.pc, end, walk.weight + 1);
+        (node.end_pc, node.end, node.weight) = (walk.last.pc, end, if is_cold { 1 } else { walk.weight + 1 });
         Ok(())
     }
 
@@ -318,7 +346,8 @@ impl Search<'_, '_> {
         };
         let return_address = context.stack[context.stack.len() - 1 - callee.return_depth];
         let base = context.stack.len() - signature.inputs;
-        self.graph.calls.push(CallSite { callee, base });
+        let is_cold = self.current.is_some_and(|id| self.graph.nodes[id].is_cold);
+        self.graph.calls.push(CallSite { callee, base, is_cold });
         *weight += SLOT_WEIGHT * (signature.inputs + signature.outputs.unwrap_or(0)) as u32;
         let Some(outputs) = signature.outputs else { return Ok(Target::Call { callee, then: None }) };
         context.counter = None;

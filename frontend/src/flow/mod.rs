@@ -100,6 +100,8 @@ pub struct Node {
     pub end: End,
     /// Roughly how many instructions it compiles to.
     pub weight: u32,
+    /// The profile has never seen it run, so it exits at once.
+    pub is_cold: bool,
 }
 
 /// A call, with the number of the caller's slots that lie below the callee's.
@@ -107,6 +109,8 @@ pub struct Node {
 pub struct CallSite {
     pub callee: Callee,
     pub base: usize,
+    /// Only the interpreter will make it.
+    pub is_cold: bool,
 }
 
 /// The nodes of one function, or of the contract outside all functions. The first is its entry.

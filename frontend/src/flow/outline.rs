@@ -39,7 +39,7 @@ impl Callees for Chosen {
 }
 
 pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
-    let mut explorer = Explorer::new(code, !settings.trace);
+    let mut explorer = Explorer::new(code, &settings.guide, !settings.trace);
     let mut chosen = Chosen(BTreeMap::new());
     // A trace shows the whole stack, which a function does not have.
     if !settings.trace {
@@ -159,7 +159,7 @@ fn choose(survey: &Survey, growth_percent: u64) -> Chosen {
         }
     }
     let mut verdicts = survey.signatures.clone();
-    verdicts.retain(|_, verdict| verdict.is_err());
+    verdicts.retain(|callee, verdict| verdict.is_err() || !order.sites.contains_key(callee));
     verdicts.extend(outlined.into_iter().map(|callee| (callee, survey.signatures[&callee])));
     Chosen(verdicts)
 }

@@ -19,7 +19,7 @@ pub struct Summary {
 
 impl From<Graph> for Summary {
     fn from(graph: Graph) -> Self {
-        Self { weight: graph.weight(), calls: graph.calls }
+        Self { weight: graph.weight(), calls: graph.calls.into_iter().filter(|site| !site.is_cold).collect() }
     }
 }
 

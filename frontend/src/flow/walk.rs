@@ -87,6 +87,8 @@ pub enum Stop {
     Branch(Known, Known),
     Finish,
     Halt(Status),
+    /// Only the interpreter can tell what it does. It has not been run.
+    Unknown,
 }
 
 pub struct Walk {
@@ -172,6 +174,15 @@ impl Walk {
         let instruction = self.last;
         let (inputs, outputs) = instruction.arity();
         self.steps += 1;
+        if matches!(instruction.opcode, JUMP | JUMPI)
+            && self
+                .stack
+                .last()
+                .and_then(|top| top.constant())
+                .is_some_and(|target| code.is_in_trailer(target))
+        {
+            return Some(Stop::Unknown);
+        }
         let Some(below) = self.stack.len().checked_sub(inputs) else {
             return Some(Stop::Halt(Status::StackUnderflow));
         };
@@ -182,6 +193,11 @@ impl Walk {
         self.max_height = self.max_height.max(below + outputs);
         match instruction.action {
             Action::Invalid => return Some(Stop::Halt(Status::InvalidOpcode)),
+            Action::Unknown => return Some(Stop::Unknown),
+            Action::PushVarying => {
+                self.weight += 8;
+                self.stack.push(UNKNOWN);
+            }
             Action::Shuffle(shuffle) => shuffle.apply(&mut self.stack),
             Action::Push(number) if instruction.opcode == PC => self.stack.push(Known::Here(number)),
             Action::Push(number) => self.stack.push(match code.destination(number) {

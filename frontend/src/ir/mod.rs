@@ -65,6 +65,8 @@ pub enum Op {
     Evm(u8),
     /// MLOAD, MSTORE or MSTORE8 where memory is known to be large enough.
     InBounds(u8),
+    /// The immediate, of this many bytes, of the PUSH at the instruction's pc in the code at hand.
+    Immediate(u8),
     /// Grows memory over an offset and a length.
     Expand,
     /// Sets the size of memory, which is paid for and within the part that starts ready.
@@ -119,7 +121,7 @@ impl Op {
         match *self {
             Self::Evm(opcode) => opcode::row(opcode).effect,
             Self::InBounds(opcode::MLOAD) => Effect::Reads,
-            Self::ProductFits(_) => Effect::Pure,
+            Self::ProductFits(_) | Self::Immediate(_) => Effect::Pure,
             Self::Call { .. } | Self::Trace(_) => Effect::Host,
             _ => Effect::Writes,
         }

@@ -17,6 +17,7 @@ fn operation(function: &Function, inst: &Inst) -> String {
     match &inst.op {
         Op::Evm(opcode) => format!("{} {args}", lower(*opcode)),
         Op::InBounds(opcode) => format!("{}.in_bounds {args}", lower(*opcode)),
+        Op::Immediate(len) => format!("immediate {len}"),
         Op::Expand => format!("expand {args}"),
         Op::SetMemorySize(size) => format!("set_memory_size {size:#x}"),
         Op::ChargeWords(gas) => format!("charge_words {gas}, {args}"),

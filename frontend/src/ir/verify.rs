@@ -59,6 +59,7 @@ fn has_right_arity(function: &Function, inst: &Inst) -> bool {
     let expected = match &inst.op {
         Op::Evm(opcode) | Op::InBounds(opcode) => opcode::arity(*opcode),
         Op::Expand | Op::AssertEqual => (2, 0),
+        Op::Immediate(_) => (0, 1),
         Op::ProductFits(_) => (2, 1),
         Op::ChargeWords(_) | Op::Branch(_) | Op::Switch(_) => (1, 0),
         Op::SetMemorySize(_) | Op::Charge(_) | Op::CheckGas | Op::Halt(_) | Op::Unreachable => (0, 0),

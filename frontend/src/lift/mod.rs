@@ -101,7 +101,7 @@ impl Lifter<'_> {
                 .checked_sub(node_cost(node, settings))
                 .inspect(|_| is_lifted[id.index()] = true)
                 .unwrap_or(0);
-            if is_lifted[id.index()] { self.node(node) } else { self.exit(node.pc, false) }
+            if is_lifted[id.index()] && !node.is_cold { self.node(node) } else { self.exit(node.pc, false) }
         }
         self.function
     }
@@ -203,6 +203,7 @@ impl Lifter<'_> {
         let args = self.consume(instruction);
         match action {
             Action::Push(word) => self.stack.push(self.function.constant(word)),
+            Action::PushVarying => self.emit(pc, Op::Immediate(opcode - opcode::PUSH0), &[], 1),
             Action::Shuffle(shuffle) => shuffle.apply(&mut self.stack),
             Action::Operate if opcode == JUMPDEST => {}
             Action::Operate if let Some(word) = self.fold(opcode, &args) => {
@@ -221,7 +222,7 @@ impl Lifter<'_> {
                     self.offer_guard(instruction.next);
                 }
             }
-            Action::Invalid => unreachable!("an invalid instruction ends its node"),
+            Action::Invalid | Action::Unknown => unreachable!("such an instruction ends its node"),
         }
     }
 
@@ -272,7 +273,7 @@ impl Lifter<'_> {
         let Shared { plan, calls, ids, .. } = self.shared;
         let signature = plan.functions[&callee].0;
         let base = self.stack.len() - signature.inputs;
-        if let Some(slots) = calls.room_to_test(CallSite { callee, base }) {
+        if let Some(slots) = calls.room_to_test(CallSite { callee, base, is_cold: false }) {
             self.emit_with_stack(callee.pc, Op::Guard(Condition::Room(slots)));
         }
         let mut args = self.stack.split_off(base);

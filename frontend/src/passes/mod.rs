@@ -45,12 +45,27 @@ const PIPELINE: [(&str, Pass); 9] = [
 pub(crate) fn run(program: &mut Program, code: &Code<'_>, settings: &Settings) -> Result<(), BrokenIr> {
     let is_on = |name: &str| settings.optimize && !settings.disabled_passes.iter().any(|off| off == name);
     let check = |function: &Function, name| if settings.checked { verify(function, name) } else { Ok(()) };
-    if is_on("speculate") {
-        speculate::run(program, code);
+    let stops_after = |name: &str| settings.stop_after.as_deref() == Some(name);
+    if stops_after("lift") {
+        return Ok(());
     }
+    if is_on("speculate") {
+        speculate::run(program, code, &settings.guide);
+    }
+    let last_pass = PIPELINE.iter().position(|(name, _)| stops_after(name));
+    let pipeline = if stops_after("speculate") {
+        &[]
+    } else {
+        &PIPELINE[..last_pass.map_or(PIPELINE.len(), |last| last + 1)]
+    };
     for id in program.functions.keys() {
         let context = Context { code, checked: settings.checked, is_root: id == Program::ROOT };
         let function = &mut program.functions[id];
+        if !context.is_root && !function.is_recursive && function.entry_facts.is_none() {
+            // Nothing calls it any more.
+            function.blocks[Function::ENTRY].insts = vec![Inst::new(function.pc, Op::Unreachable, &[])];
+            continue;
+        }
         check(function, "lifting")?;
         tidy::run(function);
         let optimize = |function: &mut Function, passes: &[(&'static str, Pass)]| {
@@ -65,12 +80,18 @@ pub(crate) fn run(program: &mut Program, code: &Code<'_>, settings: &Settings) -
             speculate::drop_needless(function, |trial| optimize(trial, &PIPELINE[..5]))?;
             tidy::run(function);
         }
-        optimize(function, &PIPELINE)?;
+        optimize(function, pipeline)?;
         let facts = Facts::new(function);
         let calls = calls(function, &facts);
-        let least_memory = if is_on("bounds") { bounds::run(function, &facts, &context) } else { Vec::new() };
+        let least_memory = if is_on("bounds") && (settings.stop_after.is_none() || stops_after("bounds")) {
+            bounds::run(function, &facts, &context)
+        } else {
+            Vec::new()
+        };
         tidy::run(function);
-        gas::run(function);
+        if settings.stop_after.is_none() {
+            gas::run(function);
+        }
         verify(function, "the last pass")?;
         for (index, (callee, mut entry)) in calls.into_iter().enumerate() {
             entry.least_memory = least_memory.get(index).copied().unwrap_or(0);

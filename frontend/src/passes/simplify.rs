@@ -140,7 +140,8 @@ impl Simplifier<'_> {
             }
             Op::Evm(CODECOPY)
                 if constant(2) == Some(U256::from(32))
-                    && let Some(start) = constant(1) =>
+                    && let Some(start) = constant(1)
+                    && self.context.code.is_fixed(start.saturating_to(), 32) =>
             {
                 let word = self.function.constant(self.context.code.number(start.saturating_to(), 32));
                 *inst = Inst::new(inst.pc, Op::Evm(MSTORE), &[inst.args[0], word]);

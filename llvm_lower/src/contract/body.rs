@@ -9,7 +9,7 @@ use inkwell::values::{BasicMetadataValueEnum, PhiValue};
 
 use super::parts::reach;
 use super::{Analysed, Contract, PartId, is_repeated};
-use crate::emit::{Emitter, Int, Label, Registers, Word, field};
+use crate::emit::{Emitter, Int, Label, Registers, Routine, Word, field};
 
 pub struct Body<'b, 'a, 'ctx> {
     pub contract: &'b mut Contract<'a, 'ctx>,
@@ -125,6 +125,17 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                     .operate(opcode, &args, in_bounds)
                     .into_iter()
                     .for_each(|result| self.define(inst, 0, result));
+            }
+            Op::Immediate(len) => {
+                let place = emitter.routine(
+                    Routine::LoadCode,
+                    &[emitter.limb(i64::from(inst.pc) + 1), emitter.limb(len.into())],
+                );
+                self.define(
+                    inst,
+                    0,
+                    emitter.load_word(emitter.to_pointer(place), Fact::unsigned(8 * usize::from(len))),
+                );
             }
             Op::Expand => emitter.expand(&self.word(inst.args[0]), &self.word(inst.args[1])),
             Op::SetMemorySize(size) => emitter.set_memory_size(emitter.limb(size.into())),

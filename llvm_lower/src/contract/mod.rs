@@ -54,7 +54,7 @@ impl<'a> Analysed<'a> {
 
 /// Whether an instruction is cheap enough to repeat at every use.
 fn is_repeated(inst: &Inst) -> bool {
-    inst.args.is_empty() && inst.op.effect() == Effect::Pure
+    inst.args.is_empty() && inst.op.opcode().is_some() && inst.op.effect() == Effect::Pure
 }
 
 /// One LLVM function: the part of an IR function that starts at a block.

@@ -10,7 +10,6 @@ use llvm_sys::LLVMCallConv;
 
 use super::{Emitter, Int};
 use crate::OptLevel;
-use crate::backend::FEATURES;
 
 /// The registers that a function may use, besides those that are pinned.
 #[derive(Clone, Copy)]
@@ -60,7 +59,7 @@ impl<'ctx> Emitter<'ctx> {
         };
         let is_barred =
             |register: u8| matches!(registers, Registers::Only(allowed) if !allowed.contains(&register));
-        let mut features = String::from(FEATURES);
+        let mut features = self.options.features();
         for register in (5..32).filter(|&register| is_pinned(register) || is_barred(register)) {
             write!(features, ",+reserve-x{register}").expect("a string takes any text");
         }

@@ -21,6 +21,8 @@ pub enum Routine {
     StoreLimb,
     /// Grows memory over an offset and a length.
     Expand,
+    /// Returns the address of the word that an offset and a length in the code spell.
+    LoadCode,
 }
 
 /// The registers in which LLVM's `fastcc` passes arguments.
@@ -29,7 +31,8 @@ const ARGUMENT_REGISTERS: [u8; 12] = [10, 11, 12, 13, 14, 15, 16, 17, 28, 29, 30
 const SCRATCH_REGISTERS: [u8; 3] = [6, 7, 28];
 
 impl Routine {
-    pub const ALL: [Self; 5] = [Self::Load, Self::LoadInput, Self::Store, Self::StoreLimb, Self::Expand];
+    pub const ALL: [Self; 6] =
+        [Self::Load, Self::LoadInput, Self::Store, Self::StoreLimb, Self::Expand, Self::LoadCode];
 
     fn symbol(self) -> &'static str {
         match self {
@@ -38,6 +41,7 @@ impl Routine {
             Self::Store => "evm2llvm.routine.store",
             Self::StoreLimb => "evm2llvm.routine.store_limb",
             Self::Expand => "evm2llvm.routine.expand",
+            Self::LoadCode => "evm2llvm.routine.load_code",
         }
     }
 
@@ -45,7 +49,7 @@ impl Routine {
         match self {
             Self::Load | Self::LoadInput => 1,
             Self::Store => 1 + 256 / xlen as usize,
-            Self::StoreLimb | Self::Expand => 2,
+            Self::StoreLimb | Self::Expand | Self::LoadCode => 2,
         }
     }
 
@@ -63,7 +67,7 @@ impl Routine {
 impl<'ctx> Emitter<'ctx> {
     /// The function of a routine, or of the rare path that goes with it.
     pub fn routine_function(&self, routine: Routine, is_slow: bool) -> FunctionValue<'ctx> {
-        let has_result = matches!(routine, Routine::Load | Routine::LoadInput);
+        let has_result = matches!(routine, Routine::Load | Routine::LoadInput | Routine::LoadCode);
         let name = format!("{}{}", routine.symbol(), if is_slow { ".slow" } else { "" });
         let function = self.declare(&name, self.signature(routine.params(self.xlen), has_result));
         function.set_call_conventions(Self::FAST);

@@ -22,7 +22,8 @@ pub fn define(emitter: &Emitter<'_>) {
     let load_input_tail = saving(emitter, "evm2llvm.routine.load_input_tail", 1, |params| {
         emitter.helper(Helper::LoadInputTail, &[], params)
     });
-    for routine in Routine::ALL {
+    load_code(emitter);
+    for routine in Routine::ALL.into_iter().filter(|&routine| routine != Routine::LoadCode) {
         let params = emitter.begin_routine(routine, true);
         if routine == Routine::LoadInput {
             emitter.call(load_input_tail, &[params[0].into()]);
@@ -43,8 +44,31 @@ pub fn define(emitter: &Emitter<'_>) {
             Routine::LoadInput => routines.load_input(params[0]),
             Routine::Store | Routine::StoreLimb => routines.store(params[0], &params[1..]),
             Routine::Expand => routines.expand(params[0], params[1]),
+            Routine::LoadCode => unreachable!("it has no rare path"),
         }
     }
+}
+
+/// The length is 20 or 32.
+fn load_code(emitter: &Emitter<'_>) {
+    let params = emitter.begin_routine(Routine::LoadCode, false);
+    let (scratch, end) = (
+        emitter.frame(field!(scratch)),
+        emitter.advance(emitter.get_pointer(field!(code.bytes)), emitter.add(params[0], params[1])),
+    );
+    emitter.store(scratch, emitter.int_type(256).const_zero());
+    let done = emitter.aside("done", || emitter.ret(Some(emitter.to_address(scratch))));
+    for index in 0..32 {
+        if index == 20 {
+            emitter.leave_if(
+                emitter.compare(IntPredicate::EQ, params[1], emitter.limb(index)),
+                Odds::Even,
+                done,
+            );
+        }
+        emitter.store(emitter.offset(scratch, index), emitter.load(emitter.offset(end, -1 - index), 8));
+    }
+    emitter.jump(done);
 }
 
 /// A function that saves every register that a routine must keep, so that it can call Rust.

@@ -26,7 +26,8 @@ pub struct Account {
     pub state: *mut state::Account,
     /// revm's account keeps the bytes alive.
     pub code: Code,
-    pub entry: Entry,
+    /// `None` until the code is first run.
+    entry: Option<Entry>,
     /// The row of the account to which EIP-7702 sends calls.
     pub delegate: Option<u32>,
     /// While this is the engine's epoch, the account is warm, and `code`, `entry` and `delegate` hold.
@@ -73,13 +74,12 @@ impl Engine {
     fn add_account(&mut self, vacancy: Vacancy, word: &U256, address: &AlignedAddress) -> u32 {
         let is_precompile = self.precompiles.contains(word);
         let is_coinbase = limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
-        let (is_warm, entry) =
-            (is_precompile || (is_coinbase && self.since(SpecId::SHANGHAI)), self.program.interpreter.0);
+        let is_warm = is_precompile || (is_coinbase && self.since(SpecId::SHANGHAI));
         self.accounts.insert(vacancy, 0, word, || Account {
             address: *address,
             state: ptr::null_mut(),
             code: Code::EMPTY,
-            entry,
+            entry: None,
             delegate: None,
             epoch: 0,
             last_slot: NO_SLOT,
@@ -153,13 +153,40 @@ impl Engine {
         let is_cold = self.load(row, skip_cold)?;
         let bytecode = self.bytecode(row)?;
         let delegate = bytecode.eip7702_address().map(|delegate| self.row_of_address(&delegate));
-        let info = &self.state(row).info;
         let account = &mut self.accounts[row].value;
-        (account.epoch, account.code, account.delegate) = (self.epoch, code_of(bytecode), delegate);
-        if !bytecode.is_empty() {
-            account.entry = self.program.find(&hash_limbs(&info.code_hash));
-        }
+        (account.epoch, account.code, account.entry, account.delegate) =
+            (self.epoch, code_of(bytecode), None, delegate);
         Ok(is_cold)
+    }
+
+    /// Where to start the code of an account that was loaded with it.
+    #[inline(always)]
+    pub fn entry(&mut self, row: u32) -> Entry {
+        self.accounts[row].value.entry.unwrap_or_else(|| self.find_entry(row))
+    }
+
+    #[inline(never)]
+    fn find_entry(&mut self, row: u32) -> Entry {
+        let (hash, code) = (hash_limbs(&self.state(row).info.code_hash), self.accounts[row].value.code);
+        let entry =
+            self.program.find(&hash).unwrap_or_else(|| self.find_family(&U256::from_limbs(hash), code));
+        *self.accounts[row].value.entry.insert(entry)
+    }
+
+    /// The object of the code's family, or else the interpreter. Each hash is compared only once.
+    #[inline(never)]
+    fn find_family(&mut self, hash: &U256, code: Code) -> Entry {
+        let (interpreter, candidates) =
+            (self.program.interpreter.0, self.program.families_of_len(code.len.0));
+        if candidates.is_empty() {
+            return interpreter;
+        }
+        let row = self.relatives.find(0, hash).unwrap_or_else(|vacancy| {
+            // SAFETY: revm's account holds the code.
+            let family = candidates.iter().find(|family| family.includes(unsafe { code.as_slice() }));
+            self.relatives.insert(vacancy, 0, hash, || family.map_or(interpreter, |family| family.entry.0))
+        });
+        self.relatives[row].value
     }
 
     /// The code of a loaded account, from the database if it did not come with the account.

@@ -258,6 +258,7 @@ unsafe fn enter(
             return Ok(InstructionResult::Stop);
         }
         (*child).core.code = account.code;
-        Ok(Engine::run(engine, child, account.entry))
+        let entry = this.entry(callee.code);
+        Ok(Engine::run(engine, child, entry))
     }
 }

@@ -77,6 +77,8 @@ pub struct Engine {
     pub undo: Vec<Undo>,
     pub abort: Option<Abort>,
 
+    /// The entries found for code hashes that the program does not list. It lasts across transactions.
+    pub relatives: Table<Entry>,
     pub transaction_input: Buffer,
     /// One is enough, since a frame's return data lasts only until its next call.
     pub precompile_output: Buffer,
@@ -105,6 +107,7 @@ impl Engine {
             transient: Table::default(),
             undo: Vec::with_capacity(1024),
             abort: None,
+            relatives: Table::default(),
             transaction_input: Buffer::with_capacity(4096),
             precompile_output: Buffer::with_capacity(256),
             frames: Vec::new(),

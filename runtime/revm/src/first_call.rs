@@ -57,8 +57,7 @@ unsafe fn enter(
         } else if let Err(failure) = this.transfer(this.sender, row, &tx.value) {
             return ended(failure);
         }
-        let (is_precompile, account) = (this.accounts[row].value.is_precompile, &this.accounts[code].value);
-        let (bytes, entry) = (account.code, account.entry);
+        let (is_precompile, bytes) = (this.accounts[row].value.is_precompile, this.accounts[code].value.code);
         if bytes.len.0 == 0 && !is_precompile {
             return ended(InstructionResult::Stop);
         }
@@ -77,6 +76,7 @@ unsafe fn enter(
         }
         (*frame).core.code = bytes;
         (*frame).core.input = evm2llvm_code_load_input(this, &tx.data);
+        let entry = this.entry(code);
         let result = Engine::run(engine, frame, entry);
         *gas = (*frame).tracker;
         Ok((result, output_bytes(frame)))

@@ -13,9 +13,10 @@ use evm2llvm_runtime::U256;
 use liveness::{drop_dead_slots, live_params};
 use offsets::Search;
 
+use crate::Guide;
 use crate::code::{Action, Code};
 use crate::ir::{Block, Bound, BrokenIr, Condition, Function, FunctionId, Op, Order, Program, Value};
-use crate::opcode::MLOAD;
+use crate::opcode::{CALLDATALOAD, MLOAD};
 
 /// Where Solidity keeps its free-memory pointer, and the least that the pointer is. With that bound, what
 /// is stored through the pointer cannot overwrite it.
@@ -26,14 +27,24 @@ const MAX_ROUNDS: usize = 8;
 
 type Marks = SecondaryMap<Value, bool>;
 
-pub fn run(program: &mut Program, code: &Code<'_>) {
+pub fn run(program: &mut Program, code: &Code<'_>, guide: &Guide) {
     let has_free_pointer = has_free_pointer(code);
     let mut offset_params: SecondaryMap<FunctionId, Vec<bool>> = SecondaryMap::new();
     for (id, function) in program.functions.iter_mut().rev() {
         let order = Order::new(function);
         let live_params = live_params(function, &order);
-        let offsets = Search { function, offset_params: &offset_params, has_free_pointer }
+        let mut offsets = Search { function, offset_params: &offset_params, has_free_pointer }
             .offsets(&order, &live_params);
+        for inst in function
+            .blocks
+            .values()
+            .flat_map(|data| &data.insts)
+            .filter(|inst| matches!(inst.op, Op::Evm(MLOAD | CALLDATALOAD)))
+        {
+            let is_small = &mut offsets[inst.results[0]];
+            *is_small =
+                (*is_small || guide.small_loads.contains(&inst.pc)) && !guide.wide_loads.contains(&inst.pc);
+        }
         offset_params[id] =
             function.blocks[Function::ENTRY].params.iter().map(|&param| offsets[param]).collect();
         for &block in &order.blocks {

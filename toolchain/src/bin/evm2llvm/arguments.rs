@@ -1,7 +1,7 @@
 //! Options that several commands share.
 
 use clap::Args;
-use evm2llvm::{Engine, Fork, OptLevel, Options, Target, Toolchain};
+use evm2llvm::{Engine, Extension, Fork, OptLevel, Options, Target, Toolchain};
 
 #[derive(Args)]
 #[command(next_help_heading = "Compilation")]
@@ -9,6 +9,9 @@ pub struct Compilation {
     /// riscv64 or riscv32
     #[arg(long, default_value_t)]
     pub target: Target,
+    /// Extensions that the zkVM has: zba, zbb, zbs
+    #[arg(long = "target-feature", value_name = "NAMES", value_delimiter = ',')]
+    extensions: Vec<Extension>,
     /// The fork whose rules apply [default: a workload's or test's own, or else the latest on mainnet]
     #[arg(long, value_name = "NAME")]
     pub fork: Option<Fork>,
@@ -30,10 +33,12 @@ impl Compilation {
     pub fn options(&self) -> Options {
         Options {
             target: self.target,
+            extensions: self.extensions.iter().copied().collect(),
             fork: self.fork.unwrap_or_default(),
             opt_level: self.opt_level,
             checked: self.checked,
             trace: false,
+            stop_after: None,
             debug_lines: self.debug_lines,
             disabled_passes: self.disabled_passes.clone(),
         }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use alloy_primitives::Bytes;
-use clap::{Args, ValueEnum};
+use clap::{Args, ValueEnum, builder::ArgPredicate};
 use evm2llvm::{Emit, Error, Options, Toolchain, input, write_atomically};
 use indicatif::HumanBytes;
 
@@ -18,16 +18,22 @@ use crate::{arguments::Compilation, output};
 #[derive(Args)]
 pub struct Arguments {
     /// Runtime bytecode, as hex or raw bytes; a directory of .hex and .bin files; or - for standard input
-    #[arg(value_name = "INPUT", required = true)]
+    #[arg(value_name = "INPUT", required_unless_present = "profile")]
     inputs: Vec<PathBuf>,
-    /// What to write
+    /// What to write; with --profile, lib
     #[arg(long, value_name = "KINDS", value_delimiter = ',', default_value = "obj")]
+    #[arg(default_value_if("profile", ArgPredicate::IsPresent, "lib"))]
     emit: Vec<Kind>,
     /// The output file, or - for standard output; with several inputs, a directory
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     #[command(flatten)]
     compilation: Compilation,
+    /// Run none of the compiler's passes after this one
+    #[arg(long, value_name = "PASS")]
+    stop_after: Option<String>,
+    #[command(flatten)]
+    guidance: crate::profile::Guidance,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -38,6 +44,8 @@ enum Kind {
     Lib,
     /// LLVM IR as text
     LlvmIr,
+    /// The same before LLVM optimises it
+    LlvmIrUnoptimized,
     /// LLVM bitcode
     LlvmBc,
     /// RISC-V assembly
@@ -46,6 +54,8 @@ enum Kind {
     Ir,
     /// The control-flow graph, for Graphviz
     Cfg,
+    /// The EVM listing that -g refers to
+    Listing,
 }
 
 impl Kind {
@@ -58,6 +68,8 @@ impl Kind {
             Self::Asm => "s",
             Self::Ir => "ir",
             Self::Cfg => "dot",
+            Self::LlvmIrUnoptimized => "unoptimized.ll",
+            Self::Listing => "evm",
         }
     }
 
@@ -70,6 +82,8 @@ impl Kind {
             Self::Asm => Some(Emit::Assembly),
             Self::Ir => Some(Emit::Ir),
             Self::Cfg => Some(Emit::Cfg),
+            Self::LlvmIrUnoptimized => Some(Emit::LlvmIrUnoptimized),
+            Self::Listing => Some(Emit::Listing),
         }
     }
 }
@@ -82,6 +96,16 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error
     let options = arguments.compilation.options();
     let files = input::expand(&arguments.inputs, &["hex", "bin", "bin-runtime"])?;
     let codes = files.iter().map(|file| input::read_code(file)).collect::<Result<Vec<_>, _>>()?;
+    let options = Options { stop_after: arguments.stop_after.clone(), ..options };
+    if arguments.guidance.profile.is_some() {
+        if arguments.emit != [Kind::Lib] {
+            return Err(Error::input(
+                Path::new("--emit"),
+                "a profile makes one archive, so only lib will do",
+            ));
+        }
+        return arguments.guidance.write_archive(toolchain, &codes, &options, arguments.output.as_deref());
+    }
     let destinations = destinations(arguments, &files, &codes)?;
     let (products, over_budget) = build(toolchain, &options, &arguments.emit, &codes)?;
     for (product, contents) in &products {

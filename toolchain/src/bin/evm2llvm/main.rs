@@ -6,6 +6,7 @@ mod breakdown;
 mod cache;
 mod compile;
 mod output;
+mod profile;
 mod replay;
 mod run;
 mod statetest;
@@ -43,6 +44,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Run Ethereum's state tests on the RISC-V emulator
     Statetest(statetest::Arguments),
+    /// Record which code and paths past blocks ran, or merge such profiles
+    Profile(profile::Arguments),
     /// Replay many workloads, and save or compare their figures
     Bench(bench::Arguments),
     /// Show or clear the cache
@@ -72,6 +75,7 @@ fn execute(cli: Cli) -> Result<Passed, Error> {
         Some(Command::Run(arguments)) => run::execute(toolchain, &arguments),
         Some(Command::Replay(arguments)) => replay::execute(toolchain, &arguments),
         Some(Command::Statetest(arguments)) => statetest::execute(toolchain, &arguments),
+        Some(Command::Profile(arguments)) => profile::execute(&arguments).map(|()| true),
         Some(Command::Bench(arguments)) => bench::execute(toolchain, &arguments),
         Some(Command::Cache(arguments)) => cache::execute(&toolchain.cache, &arguments).map(|()| true),
     }

@@ -37,6 +37,8 @@ pub struct Shared {
     pub execution: Execution,
     #[command(flatten)]
     pub compilation: Compilation,
+    #[command(flatten)]
+    guidance: crate::profile::Guidance,
 }
 
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
@@ -67,7 +69,22 @@ impl Shared {
         let toolchain = self.execution.configure(toolchain);
         let options = self.compilation.options();
         let options = Options { debug_lines: options.debug_lines || self.breakdown.is_wanted(), ..options };
-        let replay = Replay::link(&toolchain, workload, &options, self.execution.engine())?;
+        let (options, engine) =
+            (Options { fork: evm2llvm::Fork(workload.job.spec), ..options }, self.execution.engine());
+        let chosen = if engine == evm2llvm::Engine::Compiled {
+            self.guidance.contracts(&toolchain, &[], &options)?
+        } else {
+            None
+        };
+        let replay = match chosen {
+            Some(contracts) => Replay::with_program(
+                &toolchain,
+                workload,
+                &options,
+                toolchain.link_contracts(contracts, &options)?,
+            )?,
+            None => Replay::link(&toolchain, workload, &options, engine)?,
+        };
         // Before running, so that a guest that faults can be examined.
         if let Some(directory) = &self.keep {
             replay.keep(directory)?;

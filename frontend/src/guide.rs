@@ -1,0 +1,48 @@
+//! What a profile and a contract's family tell the compiler.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use crate::code::Pc;
+
+/// The default says nothing: all of the code is compiled, for exactly these bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Guide {
+    /// Makes the object serve a whole family.
+    pub shape: Option<Shape>,
+    /// The starts of the blocks to compile. The others exit.
+    pub hot: Option<BTreeSet<Pc>>,
+    /// Loads whose results have always been small, and are worth a guard.
+    pub small_loads: BTreeSet<Pc>,
+    /// Loads whose results have not, and must not have one.
+    pub wide_loads: BTreeSet<Pc>,
+}
+
+/// The bytes in which the members of a family may differ. They never feed a constant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// The PUSH20 and PUSH32 instructions whose immediates vary.
+    pub pushes: BTreeSet<Pc>,
+    /// Where the metadata or appended data starts. To get there is to exit.
+    pub trailer: Pc,
+}
+
+impl Guide {
+    pub fn is_hot(&self, pc: Pc) -> bool {
+        self.hot.as_ref().is_none_or(|hot| hot.contains(&pc))
+    }
+}
+
+impl Shape {
+    /// The ranges of `bytes` in which all members agree, in order.
+    pub fn fixed_ranges(&self, bytes: &[u8]) -> Vec<Range<Pc>> {
+        let immediates = crate::code::starts(bytes).filter(|&pc| self.pushes.contains(&(pc as Pc)));
+        let (mut ranges, mut start) = (Vec::new(), 0);
+        for pc in immediates.take_while(|&pc| (pc as Pc) < self.trailer) {
+            ranges.push(start..pc as Pc + 1);
+            start = (pc + 1 + crate::code::push_len(bytes[pc])) as Pc;
+        }
+        ranges.extend((start < self.trailer).then_some(start..self.trailer));
+        ranges
+    }
+}
