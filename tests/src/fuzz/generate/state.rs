@@ -103,7 +103,7 @@ impl Generator<'_> {
     pub(super) fn message_call(&mut self) {
         let opcode = self.random.pick(&["CALL", "CALL", "CALLCODE", "DELEGATECALL", "STATICCALL"]);
         let opcode = if self.has(opcode) { opcode } else { "CALL" };
-        let precompile = self.random.percent(12).then(|| self.random.pick(&PRECOMPILES));
+        let precompile = self.random.percent(20).then(|| self.random.pick(&PRECOMPILES));
         let is_to_callee = precompile.is_none() && !self.callees.is_empty() && self.random.percent(80);
         self.range();
         if let Some((_, length)) = precompile {
