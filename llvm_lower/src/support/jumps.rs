@@ -22,12 +22,12 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     pub(super) fn jump(&self, opcode: u8, state: State<'ctx>) {
         let emitter = self.emitter;
         let inputs = if opcode == JUMP { 1 } else { 2 };
-        self.check_stack(&state, inputs, 0);
-        let after = self.grown(state, -(inputs as i64));
+        state.stack.check(emitter, inputs, 0);
+        let after = state.with(state.stack.popped(inputs));
         if opcode == JUMPI {
             self.fall_unless_set(&state, 1, self.gas(JUMPI), after, 1);
         }
-        let (target, rest) = emitter.low_and_rest(&self.read(&state, 0));
+        let (target, rest) = emitter.low_and_rest(&state.stack.read(emitter, 0));
         emitter.halt_if(emitter.is_nonzero(rest), Status::InvalidJump);
         self.take(after, target, self.gas(opcode), true);
     }
@@ -39,7 +39,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
             self.pay(gas);
             self.next(after, len);
         });
-        emitter.leave_if(emitter.is_zero(self.read(state, depth).int), Odds::Even, fall);
+        emitter.leave_if(emitter.is_zero(state.stack.read(emitter, depth).int), Odds::Even, fall);
     }
 
     /// Pays `gas` and jumps.
@@ -87,11 +87,11 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         for opcode in [JUMPI, JUMP] {
             let fused = emitter.aside("fused", || {
                 self.count_opcode();
-                self.check_stack(&state, 0, 1);
+                state.stack.check(emitter, 0, 1);
                 let (gas, mut after) = (self.gas(PUSH2) + self.gas(opcode), state);
                 if opcode == JUMPI {
-                    self.check_stack(&state, 1, 0);
-                    after = self.grown(state, -1);
+                    state.stack.check(emitter, 1, 0);
+                    after = state.with(state.stack.popped(1));
                     self.fall_unless_set(&state, 0, gas, after, 4);
                 }
                 let target = emitter

@@ -4,6 +4,7 @@ mod exits;
 mod interpreter;
 mod jumps;
 mod routines;
+mod stack;
 
 use evm2llvm_runtime::abi::{KECCAK_SYMBOL, PORTABLE_KECCAK_SYMBOL};
 pub use exits::{EXIT, EXIT_LAST, INTERPRETER_ENTRY};
