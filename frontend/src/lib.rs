@@ -43,8 +43,8 @@ impl Default for Settings {
         Self {
             fork: Fork::default(),
             optimize: true,
-            growth_percent: std::env::var("X_GROW").map_or(50, |v| v.parse().unwrap()), // TUNE
-            max_weight: 500_000,
+            growth_percent: 50,
+            max_weight: 200_000,
             trace: false,
             checked: false,
             disabled_passes: Vec::new(),

@@ -37,13 +37,7 @@ fn target_machine(options: &Options) -> TargetMachine {
     static SET_UP: Once = Once::new();
     SET_UP.call_once(|| {
         targets::Target::initialize_riscv(&InitializationConfig::default());
-        let extra: Vec<_> = std::env::var("X_FLAGS")
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(|f| std::ffi::CString::new(f).unwrap())
-            .collect(); // TUNE
-        let flags: Vec<_> =
-            LLVM_FLAGS.iter().map(|flag| flag.as_ptr()).chain(extra.iter().map(|f| f.as_ptr())).collect();
+        let flags: Vec<_> = LLVM_FLAGS.iter().map(|flag| flag.as_ptr()).collect();
         // SAFETY: the strings are static, and no other thread is using LLVM's options yet.
         unsafe {
             llvm_sys::support::LLVMParseCommandLineOptions(flags.len() as i32, flags.as_ptr(), c"".as_ptr())
@@ -91,8 +85,7 @@ impl<'ctx> Optimized<'ctx> {
         module.set_data_layout(&machine.get_target_data().get_data_layout());
         module.verify().map_err(llvm_error)?;
         if options.opt_level != OptLevel::O0 {
-            let pipeline = std::env::var("X_PIPE").unwrap_or(PIPELINE.into()); // TUNE
-            module.run_passes(&pipeline, &machine, PassBuilderOptions::create()).map_err(llvm_error)?;
+            module.run_passes(PIPELINE, &machine, PassBuilderOptions::create()).map_err(llvm_error)?;
         }
         Ok(Self { module, machine })
     }

@@ -115,14 +115,7 @@ impl<'a> Explorer<'a> {
         };
         search.node(pc, Context::of(stack));
         while let Some((id, context)) = search.pending.pop_front() {
-            search.visit(id, &context).inspect_err(|e| {
-                if std::env::var("X_DEBUG").is_ok() {
-                    eprintln!(
-                        "open {function:x?} {e:?} at {:x} {:x?} steps {} ob {}",
-                        search.graph.nodes[id].pc, context.stack, search.steps, search.graph.over_budget
-                    )
-                }
-            })?; // TUNE
+            search.visit(id, &context)?;
         }
         search.share_targets();
         Ok(search.graph)
@@ -256,9 +249,6 @@ impl Search<'_, '_> {
             && context.counter.is_none()
             && self.growing_turns(id) >= MAX_GROWING_TURNS;
         if grows_in_loop || (heights >= MAX_HEIGHTS && weight > MAX_HEIGHTS_WEIGHT) || self.is_over_budget() {
-            if std::env::var("X_DEBUG").is_ok() && !self.graph.over_budget {
-                eprintln!("OB {:x?} pc {pc:x} copies {} {:x?}", self.function, self.copies[&pc], context)
-            } // TUNE
             self.graph.over_budget = true;
             return self.require_root(Open::Other);
         }

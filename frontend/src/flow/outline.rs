@@ -18,6 +18,8 @@ use crate::code::Code;
 const CALL_WEIGHT: u64 = 24;
 /// After this many functions turn out not to be closed, no function stays a call.
 const MAX_RETRIES: usize = 8;
+/// A contract may grow as if it were larger by this much, so that a small one is not held back.
+const SMALL_CONTRACT_WEIGHT: u64 = 4000;
 
 /// The graphs that will be lifted.
 pub struct Plan {
@@ -51,19 +53,7 @@ pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
         }
         explorer.reset_steps();
         match build(&mut explorer, &mut chosen) {
-            Ok(plan) => {
-                if std::env::var("X_DEBUG").is_ok() {
-                    eprintln!(
-                        "plan retry {retry} root {} nodes {} ob {} fns {} {}",
-                        plan.root.weight(),
-                        plan.root.nodes.len(),
-                        plan.root.over_budget,
-                        plan.functions.len(),
-                        plan.functions.values().map(|f| f.1.weight()).sum::<u64>()
-                    )
-                }
-                return plan;
-            } // TUNE
+            Ok(plan) => return plan,
             Err(open) => chosen.0.remove(&open),
         };
     }
@@ -146,12 +136,7 @@ fn choose(survey: &Survey, growth_percent: u64) -> Chosen {
     let order = CallOrder::new(survey);
     let (mut outlined, smallest) = order.outline_above(survey, CALL_WEIGHT);
     // Small contracts may grow by more, since that costs little.
-    let allowed = smallest
-        + (smallest + std::env::var("X_SLACK").map_or(4000, |v| v.parse().unwrap())) /* TUNE */ * growth_percent
-            / 100;
-    if std::env::var("X_DEBUG").is_ok() {
-        eprintln!("smallest {smallest} root {} fns {}", survey.root.weight, outlined.len())
-    } // TUNE
+    let allowed = smallest + (smallest + SMALL_CONTRACT_WEIGHT) * growth_percent / 100;
     for threshold in std::iter::successors(Some(CALL_WEIGHT), |last| Some(last * 3 / 2)).take(14) {
         let (fewer, weight) = order.outline_above(survey, threshold);
         if weight <= allowed {

@@ -24,6 +24,9 @@ pub struct Body<'b, 'a, 'ctx> {
     pub position: u32,
 }
 
+/// LLVM's time on a basic block grows faster than its length.
+const MAX_BLOCK_WEIGHT: u64 = 1000;
+
 pub fn lower(contract: &mut Contract<'_, '_>, part @ (id, start): PartId) {
     let (emitter, analysed) = (contract.emitter, &contract.functions[id]);
     let function = analysed.function;
@@ -70,9 +73,15 @@ impl<'ctx> Body<'_, '_, 'ctx> {
     fn block(&mut self, block: Block) {
         let (facts, insts) = (&self.analysed.facts, &self.function.blocks[block].insts);
         self.emitter.enter(self.labels[&block]);
+        let mut weight = 0;
         for (position, inst) in (facts.order.start[block]..).zip(insts) {
             self.position = position;
             self.emitter.locate(inst.pc);
+            weight += inst.weight();
+            if weight > MAX_BLOCK_WEIGHT {
+                weight = 0;
+                self.emitter.split_block();
+            }
             self.instruction(inst);
         }
     }

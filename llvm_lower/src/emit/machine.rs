@@ -118,6 +118,12 @@ impl<'ctx> Emitter<'ctx> {
         self.assembly(&format!("bgez x{high}, 1f\ntail {LEAVE_SYMBOL}\n1:"), "", 0, &[]);
     }
 
+    /// Starts a basic block that LLVM cannot merge with this one, by checking the gas with a real branch.
+    pub fn split_block(&self) {
+        let high = self.read_register(*self.gas_registers().last().expect("there is one"));
+        self.halt_if(self.compare(inkwell::IntPredicate::SLT, high, self.limb(0)), Status::OutOfGas);
+    }
+
     /// Ends the frame.
     pub fn halt(&self, status: Status) {
         let leave = self.declare(LEAVE_SYMBOL, self.signature(1, false));
