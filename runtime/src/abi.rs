@@ -12,6 +12,10 @@ pub const MEMORY_REGISTER: u8 = 25;
 pub const FRAME_REGISTER: u8 = 26;
 /// The registers that hold the gas left, low half first. RV64 uses only the first.
 pub const GAS_REGISTERS: [u8; 2] = [27, 24];
+/// In the interpreter, the address of the opcode being run.
+pub const CODE_REGISTER: u8 = 16;
+/// In the interpreter, the address of the stack's top slot.
+pub const TOP_REGISTER: u8 = 17;
 
 /// The symbol of the [`Program`](crate::Program). Its version changes with the ABI, so that an archive
 /// built for another runtime fails to link.

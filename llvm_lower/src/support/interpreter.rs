@@ -6,7 +6,7 @@
 use evm2llvm_frontend::facts::Fact;
 use evm2llvm_frontend::opcode::{self, *};
 use evm2llvm_runtime::Status;
-use evm2llvm_runtime::abi::STACK_LIMIT;
+use evm2llvm_runtime::abi::{CODE_REGISTER, STACK_LIMIT, TOP_REGISTER};
 use inkwell::module::Linkage;
 use inkwell::types::FunctionType;
 use inkwell::values::{BasicMetadataValueEnum, FunctionValue, LLVMTailCallKind};
@@ -19,9 +19,6 @@ const STATE_ARGUMENTS: [usize; 5] = [6, 7, 9, 10, 11];
 const ARGUMENTS: usize = 12;
 /// Where the limbs of a held word start: the same place as in the routine that stores one.
 const HELD_ARGUMENT: usize = 1;
-/// The registers of the first two state arguments.
-const CODE_REGISTER: u8 = 16;
-const TOP_REGISTER: u8 = 17;
 
 #[derive(Clone, Copy)]
 pub struct State<'ctx> {

@@ -31,6 +31,9 @@ struct Arguments {
     /// Use this target only.
     #[arg(long)]
     target: Option<Target>,
+    /// Compile every batch from a profile of other inputs and code, and not only some.
+    #[arg(long)]
+    stale_profiles: bool,
     /// Write each batch's code here before compiling it, to find a program that crashes LLVM.
     #[arg(long, value_name = "DIRECTORY")]
     save: Option<PathBuf>,
@@ -50,6 +53,7 @@ fn fuzz(arguments: &Arguments) -> Result<usize, Error> {
             (Random::new(arguments.seed, number), batch_size.min(arguments.programs - done));
         let mut setup = Setup::of_batch(arguments.seed, number);
         setup.options.fork = arguments.fork.unwrap_or(setup.options.fork);
+        setup.stale_profile |= arguments.stale_profiles;
         let mut batch = match workloads.get(number as usize % workloads.len().max(1)) {
             Some(workload) => Batch::from_workload(setup, &mut random, size, &workload.job),
             None => Batch::generated(setup, &mut random, size),

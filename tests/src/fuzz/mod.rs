@@ -5,6 +5,7 @@ mod generate;
 mod runner;
 mod shrink;
 mod source;
+mod stale;
 
 use std::fmt;
 
@@ -44,7 +45,8 @@ impl Setup {
             checked: random.percent(25),
             ..Options::default()
         };
-        Self { options, engine: if random.percent(8) { Engine::Interpreted } else { Engine::Compiled } }
+        let engine = if random.percent(15) { Engine::Interpreted } else { Engine::Compiled };
+        Self { options, engine, stale_profile: engine == Engine::Compiled && random.percent(15) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::{fmt, fs, panic};
 
 use evm2llvm::{Engine, Error, Options, Program, Status, Toolchain, native};
 
-use super::case::Case;
+use super::{case::Case, stale};
 use crate::world::problem;
 
 /// Far more than any case's gas pays for.
@@ -14,6 +14,8 @@ const INSTRUCTION_LIMIT: u64 = 2_000_000_000;
 pub struct Setup {
     pub options: Options,
     pub engine: Engine,
+    /// Compile from a profile of other inputs and code.
+    pub stale_profile: bool,
 }
 
 impl fmt::Display for Setup {
@@ -21,6 +23,7 @@ impl fmt::Display for Setup {
         let Options { fork, target, opt_level, checked, .. } = &self.options;
         write!(out, "--fork {fork} --target {target} ")?;
         match self.engine {
+            _ if self.stale_profile => write!(out, "-{opt_level:?} and a stale profile"),
             Engine::Compiled => write!(out, "-{opt_level:?}{}", if *checked { " --checked" } else { "" }),
             _ => write!(out, "--interpret"),
         }
@@ -73,7 +76,10 @@ impl Runner {
         statistics: &mut Statistics,
     ) -> Result<Vec<Option<String>>, Error> {
         let jobs: Vec<_> = cases.iter().map(|case| case.job.clone()).collect();
-        let linked = panic::catch_unwind(|| self.0.program(&jobs, &setup.options, setup.engine));
+        let linked = panic::catch_unwind(|| match setup.stale_profile {
+            true => stale::program(&self.0, &jobs, &setup.options),
+            false => self.0.program(&jobs, &setup.options, setup.engine),
+        });
         let failure = match linked {
             Ok(Ok(program)) => return Ok(self.run(&program, cases, &jobs, statistics)),
             Ok(Err(error)) if error.is_bad_input() => return Err(error),

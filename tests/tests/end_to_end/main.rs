@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod code;
+mod families;
 mod frames;
 mod fuzz;
 mod gas;

@@ -3,6 +3,7 @@
 //! An opcode's cost is its own instructions and those of the routines, helpers and hooks that it calls.
 //! A function's cost is its own instructions alone. Contracts need line tables (`Options::debug_lines`).
 
+mod interpreter;
 mod lines;
 
 use std::{collections::BTreeMap, fmt::Write};
@@ -10,6 +11,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use alloy_primitives::B256;
 use revm::bytecode::OpCode;
 
+pub use self::interpreter::InterpreterCost;
 use self::lines::LineTable;
 use crate::{
     Contract, Error, Outcome, Program,

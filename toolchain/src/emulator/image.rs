@@ -161,6 +161,12 @@ impl Image {
         self.segments.iter().map(|(address, bytes)| (*address, &self.elf[bytes.clone()]))
     }
 
+    pub(crate) fn word_at(&self, address: u64) -> Option<u32> {
+        let mut rests =
+            self.segments().filter_map(|(start, bytes)| bytes.get(address.checked_sub(start)? as usize..));
+        rests.find_map(|rest| rest.first_chunk().copied()).map(u32::from_le_bytes)
+    }
+
     /// How many opcodes the interpreter starts by executing the instruction at `address`.
     pub(super) fn steps_at(&self, address: u64) -> usize {
         self.steps.partition_point(|&step| step <= address)

@@ -6,7 +6,7 @@ use clap::Args;
 use evm2llvm::{
     Error,
     bench::{OpcodeCost, add_opcode_costs},
-    breakdown::{Breakdown, instruction_listing},
+    breakdown::{Breakdown, InterpreterCost, instruction_listing},
     replay::{Replay, Replayed},
     write_atomically,
 };
@@ -50,11 +50,21 @@ impl Arguments {
         });
         let helpers = ours.functions.iter().map(|(name, cost)| (name.clone(), cost.code));
         let host = ours.functions.iter().map(|(name, cost)| (name.clone(), cost.host));
+        let InterpreterCost { dispatch, checks, stack_traffic, computation } =
+            InterpreterCost::new(&replay.ours, &replayed.ours);
+        let purposes = [
+            ("dispatch", dispatch),
+            ("checks", checks),
+            ("stack traffic", stack_traffic),
+            ("computation", computation),
+        ]
+        .map(|(purpose, cost)| (purpose.to_owned(), cost));
         let tables = [
             self.opcode_table(&costs, counts.code),
             self.ranking("code by contract, helpers included", contracts, counts.code),
             self.ranking("code by pc, helpers included", sites, counts.code),
             self.ranking("code in the interpreter, routines and helpers (self)", helpers, counts.code),
+            self.ranking("code in the interpreter's handlers, by purpose", purposes.into_iter(), counts.code),
             self.ranking("host functions (self)", host, counts.total - counts.code),
         ];
         output::write(format!("\n{}", tables.join("\n")).as_bytes())
