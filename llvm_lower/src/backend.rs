@@ -62,6 +62,13 @@ fn target_machine(options: &Options) -> TargetMachine {
         .expect("LLVM was built with RISC-V, or this would not have linked")
 }
 
+/// LLVM's register allocation takes time and memory as the square of a function's basic blocks.
+pub fn is_too_tangled(module: &Module<'_>) -> bool {
+    const MAX_BLOCKS: u64 = 7000;
+    let squares = module.get_functions().map(|function| u64::from(function.count_basic_blocks()).pow(2));
+    squares.sum::<u64>() > MAX_BLOCKS.pow(2)
+}
+
 pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// The sum of all the functions' native frames.

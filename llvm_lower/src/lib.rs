@@ -93,12 +93,12 @@ pub fn compile_guided(
         let program = evm2llvm_frontend::translate(code, &settings)?;
         match emit_all(code, guide, &program, options, kinds)? {
             Some(outputs) => return Ok(Compiled { outputs, over_budget: program.over_budget }),
-            None => settings.max_weight /= 8,
+            None => settings.max_weight /= 6,
         }
     }
 }
 
-/// `None` if the code needs more native stack than the runtime gives a contract.
+/// `None` if the code would take LLVM too long, or needs more native stack than the runtime gives a contract.
 fn emit_all(
     code: &[u8],
     guide: &Guide,
@@ -114,6 +114,9 @@ fn emit_all(
         guide.shape.iter().for_each(|shape| table::define_pattern(&emitter, code, shape));
     }
     let module = emitter.finish();
+    if backend::is_too_tangled(&module) {
+        return Ok(None);
+    }
     let unoptimized =
         kinds.contains(&Emit::LlvmIrUnoptimized).then(|| module.print_to_string().to_bytes().to_vec());
     let module = backend::Optimized::new(module, options)?;

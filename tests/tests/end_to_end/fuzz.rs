@@ -37,7 +37,7 @@ fn generated_programs_get_deep_and_agree_with_revm() {
     }
     assert!(statistics.opcodes.total > 100 * statistics.transactions as u64, "{statistics}");
     assert!(statistics.successes * 2 > statistics.transactions, "{statistics}");
-    assert!(statistics.opcodes.compiled_percent() > 50.0, "{statistics}");
+    assert!(statistics.opcodes.compiled_percent() > 33.0, "{statistics}");
 }
 
 #[test]
