@@ -17,6 +17,7 @@ pub mod breakdown;
 mod cache;
 mod compare;
 mod compile;
+mod disassemble;
 pub mod emulator;
 mod error;
 mod guest;

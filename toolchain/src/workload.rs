@@ -64,7 +64,10 @@ pub fn call_job(fork: Fork, code: Bytes, calldata: Bytes, gas_limit: u64) -> Job
 impl Workload {
     /// `fork` overrides the file's.
     pub fn read(path: &Path, fork: Option<Fork>) -> Result<Self, Error> {
-        let file: WorkloadFile = read_json(path)?;
+        Self::from_file(read_json(path)?, path, fork)
+    }
+
+    pub(crate) fn from_file(file: WorkloadFile, path: &Path, fork: Option<Fork>) -> Result<Self, Error> {
         let named: Fork =
             file.fork.parse().map_err(|error| Error::input(path, format!("\"fork\": {error}")))?;
         let (spec, receipts) = (fork.unwrap_or(named).0, file.receipts.unwrap_or_default());
@@ -92,7 +95,7 @@ impl Workload {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct WorkloadFile {
+pub(crate) struct WorkloadFile {
     fork: String,
     block: Block,
     block_hashes: Option<BTreeMap<U64, B256>>,

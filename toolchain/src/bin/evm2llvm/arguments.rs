@@ -1,7 +1,27 @@
 //! Options that several commands share.
 
+use std::path::PathBuf;
+
 use clap::Args;
-use evm2llvm::{Engine, Fork, OptLevel, Options, Target, Toolchain};
+use evm2llvm::{
+    Engine, Error, Fork, OptLevel, Options, Target, Toolchain,
+    input::{Inputs, Several},
+};
+
+#[derive(Args)]
+pub struct Selection {
+    /// Take only this contract: Name, File.sol:Name, an address or a code hash
+    #[arg(long = "contract", value_name = "NAME")]
+    chosen: Vec<String>,
+}
+
+impl Selection {
+    pub fn read(&self, paths: &[PathBuf], several: Several) -> Result<Inputs, Error> {
+        let inputs = Inputs::read(paths, &self.chosen, several)?;
+        inputs.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        Ok(inputs)
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Compilation")]
@@ -27,6 +47,12 @@ pub struct Compilation {
 }
 
 impl Compilation {
+    /// For the fork of the workloads among `inputs`, unless another was asked for.
+    pub fn options_for(&self, inputs: &Inputs) -> Result<Options, Error> {
+        let fork = if self.fork.is_some() { self.fork } else { inputs.fork()? };
+        Ok(Options { fork: fork.unwrap_or_default(), ..self.options() })
+    }
+
     pub fn options(&self) -> Options {
         Options {
             target: self.target,

@@ -1,7 +1,7 @@
 //! The bare command.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
@@ -10,14 +10,22 @@ use std::{
 
 use alloy_primitives::Bytes;
 use clap::{Args, ValueEnum};
-use evm2llvm::{Emit, Error, Options, Toolchain, input, write_atomically};
+use evm2llvm::{
+    Emit, Error, Options, Toolchain,
+    input::{Input, Several},
+    write_atomically,
+};
 use indicatif::HumanBytes;
 
-use crate::{arguments::Compilation, output};
+use crate::{
+    arguments::{Compilation, Selection},
+    output,
+};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Runtime bytecode, as hex or raw bytes; a directory of .hex and .bin files; or - for standard input
+    /// Deployed code: hex, raw bytes, the output of solc, Vyper, Foundry or Hardhat, a workload, a directory
+    /// of those, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// What to write
@@ -26,6 +34,8 @@ pub struct Arguments {
     /// The output file, or - for standard output; with several inputs, a directory
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     compilation: Compilation,
 }
@@ -79,10 +89,10 @@ type Product = (Kind, usize);
 
 pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error> {
     let start = Instant::now();
-    let options = arguments.compilation.options();
-    let files = input::expand(&arguments.inputs, &["hex", "bin", "bin-runtime"])?;
-    let codes = files.iter().map(|file| input::read_code(file)).collect::<Result<Vec<_>, _>>()?;
-    let destinations = destinations(arguments, &files, &codes)?;
+    let several = if arguments.emit.contains(&Kind::Lib) { Several::TakeAll } else { Several::Refuse };
+    let inputs = arguments.selection.read(&arguments.inputs, several)?;
+    let (options, codes) = (arguments.compilation.options_for(&inputs)?, inputs.codes());
+    let destinations = destinations(arguments, &inputs.contracts)?;
     let (products, over_budget) = build(toolchain, &options, &arguments.emit, &codes)?;
     for (product, contents) in &products {
         match &destinations[product] {
@@ -91,6 +101,7 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error
         }
     }
     if over_budget > 0 || io::stderr().is_terminal() {
+        let codes = BTreeSet::from_iter(&codes);
         let written = match Vec::from_iter(destinations.values())[..] {
             [only] => only.display().to_string(),
             ref all => format!("{} files", all.len()),
@@ -147,20 +158,15 @@ fn build(
 }
 
 /// Where each product goes. Refuses to write two to one file, or any over an input.
-fn destinations(
-    arguments: &Arguments,
-    files: &[PathBuf],
-    codes: &[Bytes],
-) -> Result<BTreeMap<Product, PathBuf>, Error> {
+fn destinations(arguments: &Arguments, inputs: &[Input]) -> Result<BTreeMap<Product, PathBuf>, Error> {
     let products = arguments.emit.iter().flat_map(|&kind| {
-        (0..if kind == Kind::Lib { 1 } else { files.len() }).map(move |index| (kind, index))
+        (0..if kind == Kind::Lib { 1 } else { inputs.len() }).map(move |index| (kind, index))
     });
-    let products: std::collections::BTreeSet<Product> = products.collect();
+    let products: BTreeSet<Product> = products.collect();
     let destination = |(kind, index): Product| {
-        let stem = match files[index].file_stem().unwrap_or_default().to_string_lossy() {
-            _ if kind == Kind::Lib && files.len() > 1 => "contracts".into(),
-            stem if stem == "-" => "contract".into(),
-            stem => stem,
+        let stem = match kind {
+            Kind::Lib if inputs.len() != 1 || inputs[0].fork.is_some() => "contracts".to_owned(),
+            _ => inputs[index].stem(),
         };
         let name = PathBuf::from(format!("{stem}.{}", kind.extension()));
         match &arguments.output {
@@ -168,11 +174,11 @@ fn destinations(
             Some(path) if path == Path::new("-") => path.clone(),
             Some(path) if path.is_dir() || path.to_string_lossy().ends_with('/') => path.join(name),
             Some(path) if products.len() == 1 => path.clone(),
-            Some(path) if files.len() == 1 => path.with_extension(kind.extension()),
+            Some(path) if inputs.len() == 1 => path.with_extension(kind.extension()),
             Some(path) => path.join(name),
         }
     };
-    let inputs: Vec<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+    let files: BTreeSet<_> = inputs.iter().filter_map(|input| input.file.canonicalize().ok()).collect();
     let mut sources = BTreeMap::new();
     for &(kind, index) in &products {
         let path = destination((kind, index));
@@ -182,12 +188,12 @@ fn destinations(
             {
                 return Err(Error::input(Path::new("-o -"), "standard output can take only one binary file"));
             }
-        } else if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+        } else if path.canonicalize().is_ok_and(|path| files.contains(&path)) {
             return Err(Error::input(&path, "is an input, and would be overwritten: choose another -o"));
         } else if let Some(other) =
-            sources.insert(path.clone(), index).filter(|&other| codes[other] != codes[index])
+            sources.insert(path.clone(), index).filter(|&other| inputs[other].code != inputs[index].code)
         {
-            let (first, second) = (files[other].display(), files[index].display());
+            let (first, second) = (inputs[other].place(), inputs[index].place());
             return Err(Error::input(
                 &path,
                 format!("both {first} and {second} would be written here: rename one"),

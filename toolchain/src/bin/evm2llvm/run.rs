@@ -3,7 +3,9 @@ use std::path::{Path, PathBuf};
 use alloy_primitives::U64;
 use clap::Args;
 use evm2llvm::{
-    Error, Job, Options, Receipt, Status, Toolchain, call_job, compare, input, native,
+    Error, Fork, Job, Options, Receipt, Status, Toolchain, call_job, compare,
+    input::{self, Several},
+    native,
     replay::{Figures, Replayed, ReportedReceipt},
     trace,
     workload::Workload,
@@ -11,12 +13,14 @@ use evm2llvm::{
 use revm::primitives::eip7825::TX_GAS_LIMIT_CAP;
 use serde::Serialize;
 
-use crate::{Passed, output, replay};
+use crate::{Passed, arguments::Selection, output, replay};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Runtime bytecode, as hex or raw bytes, or - for standard input
+    /// Deployed code, in any form that can be compiled, or - for standard input
     input: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
     /// The call's input
     #[arg(long, value_name = "HEX", default_value = "0x")]
     calldata: String,
@@ -41,9 +45,10 @@ struct Report<'a> {
 
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
     let shared = &arguments.shared;
+    let inputs = arguments.selection.read(std::slice::from_ref(&arguments.input), Several::Refuse)?;
     let (code, calldata) =
-        (input::read_code(&arguments.input)?, input::parse_hex(&arguments.calldata, "--calldata")?);
-    let job = call_job(shared.compilation.options().fork, code, calldata, arguments.gas);
+        (inputs.only()?.code.clone(), input::parse_hex(&arguments.calldata, "--calldata")?);
+    let job = call_job(shared.compilation.options_for(&inputs)?.fork, code, calldata, arguments.gas);
     if arguments.trace {
         return print_trace(&shared.execution.configure(toolchain), &job, shared);
     }
@@ -82,7 +87,7 @@ fn describe(receipt: &Receipt, figures: &Figures) -> String {
 }
 
 fn print_trace(toolchain: &Toolchain, job: &Job, shared: &replay::Shared) -> Result<Passed, Error> {
-    let options = Options { trace: true, ..shared.compilation.options() };
+    let options = Options { trace: true, fork: Fork(job.spec), ..shared.compilation.options() };
     let outcome = toolchain.run_job(job, &options, shared.execution.engine())?;
     let receipt = valid(&outcome.receipts[0])?;
     if receipt.fell_back {

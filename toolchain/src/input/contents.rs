@@ -1,0 +1,61 @@
+//! Tells what kind of file an input is.
+
+use std::path::Path;
+
+use alloy_primitives::Bytes;
+use serde_json::Value;
+
+use super::{artifact, decode, hex, parse_json, read, solc_text};
+use crate::{Error, workload::Workload};
+
+/// A contract in a file. A fault in its code matters only if it is picked.
+pub(super) struct Candidate {
+    pub name: Option<String>,
+    pub code: Result<Bytes, Error>,
+    pub is_unlinked: bool,
+}
+
+pub(super) enum Contents {
+    Code(Bytes),
+    CompilerOutput(Vec<Candidate>),
+    Workload(Box<Workload>),
+    /// JSON without code, and the reason.
+    Nothing(String),
+}
+
+impl Contents {
+    pub fn read(file: &Path) -> Result<Self, Error> {
+        let bytes = read(file)?;
+        let (text, is_malformed) = decode(&bytes);
+        if has_extension(file, "json") || !is_malformed && text.trim_start().starts_with('{') {
+            Self::from_json(&text, file)
+        } else if is_malformed {
+            Ok(Self::Code(bytes.into()))
+        } else if solc_text::is_listing(&text) {
+            Ok(Self::compiler_output(solc_text::contracts(&text, file)?))
+        } else {
+            Ok(Self::Code(hex::parse_hex(&text, &file.display().to_string())?))
+        }
+    }
+
+    fn from_json(text: &str, file: &Path) -> Result<Self, Error> {
+        let json: Value = parse_json(text, file)?;
+        if json.get("pre").is_some() {
+            // Parsed again from the text, so that errors have lines.
+            return Ok(Self::Workload(Workload::from_file(parse_json(text, file)?, file, None)?.into()));
+        }
+        Ok(match artifact::contracts(&json, file) {
+            none if none.is_empty() => Self::Nothing(artifact::explain_absence(&json)),
+            candidates => Self::compiler_output(candidates),
+        })
+    }
+
+    fn compiler_output(mut candidates: Vec<Candidate>) -> Self {
+        candidates.retain(|candidate| !candidate.code.as_ref().is_ok_and(|code| code.is_empty()));
+        Self::CompilerOutput(candidates)
+    }
+}
+
+pub(super) fn has_extension(file: &Path, wanted: &str) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}

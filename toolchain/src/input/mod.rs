@@ -1,0 +1,78 @@
+//! Reads users' files.
+
+mod artifact;
+mod contents;
+mod contracts;
+mod hex;
+mod solc_text;
+mod undeployed;
+
+use std::{
+    borrow::Cow,
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use serde::de::DeserializeOwned;
+use walkdir::{DirEntry, WalkDir};
+
+pub use self::{
+    contracts::{Input, Inputs, Several},
+    hex::parse_hex,
+};
+use crate::Error;
+
+/// The paths, with each directory replaced by the files below it that have one of `extensions`.
+pub fn expand(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let count = files.len();
+        let is_visible =
+            |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+        for entry in
+            WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+        {
+            let file = entry.map_err(|error| Error::input(path, error))?.into_path();
+            let extension = file.extension().unwrap_or_default();
+            if file.is_file() && extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted)) {
+                files.push(file);
+            }
+        }
+        if files.len() == count {
+            return Err(Error::input(
+                path,
+                format!("holds no file that ends in .{}", extensions.join(" or .")),
+            ));
+        }
+    }
+    Ok(files)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    parse_json(&decode(&read(path)?).0, path)
+}
+
+pub(crate) fn parse_json<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Error> {
+    serde_json::from_str(text).map_err(|error| Error::input(path, error))
+}
+
+/// A file, or standard input for `-`.
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    if path != Path::new("-") {
+        return fs::read(path).map_err(Error::at(path));
+    }
+    let mut contents = Vec::new();
+    io::stdin().read_to_end(&mut contents).map_err(Error::at(path))?;
+    Ok(contents)
+}
+
+/// The text, and whether any of it was malformed.
+fn decode(contents: &[u8]) -> (Cow<'_, str>, bool) {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(contents);
+    (text, is_malformed)
+}

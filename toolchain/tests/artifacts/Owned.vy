@@ -1,0 +1,6 @@
+owner: public(immutable(address))
+
+
+@deploy
+def __init__():
+    owner = msg.sender
