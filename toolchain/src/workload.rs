@@ -12,9 +12,15 @@ use revm::{
     },
     primitives::{eip4844, hardfork::SpecId},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Account, Error, Fork, Job, input::read_json};
+use crate::{
+    Account, Error, Fork, Job,
+    input::{check_version, read_json},
+};
+
+/// Of the file format. A file without a version has this one.
+pub(crate) const VERSION: u32 = 1;
 
 /// The sender in [`call_job`].
 pub const CALLER: Address = Address::repeat_byte(0x11);
@@ -31,12 +37,13 @@ pub struct Workload {
     pub receipts: Vec<ExpectedReceipt>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ExpectedReceipt {
     pub status: U8,
     pub gas_used: U64,
     pub logs: Option<Vec<Log>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Bytes>,
 }
 
@@ -68,6 +75,7 @@ impl Workload {
     }
 
     pub(crate) fn from_file(file: WorkloadFile, path: &Path, fork: Option<Fork>) -> Result<Self, Error> {
+        check_version(path, "workload", file.version.unwrap_or(VERSION), VERSION)?;
         let named: Fork =
             file.fork.parse().map_err(|error| Error::input(path, format!("\"fork\": {error}")))?;
         let (spec, receipts) = (fork.unwrap_or(named).0, file.receipts.unwrap_or_default());
@@ -96,6 +104,7 @@ impl Workload {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct WorkloadFile {
+    version: Option<u32>,
     fork: String,
     block: Block,
     block_hashes: Option<BTreeMap<U64, B256>>,
@@ -103,13 +112,13 @@ pub(crate) struct WorkloadFile {
     receipts: Option<Vec<ExpectedReceipt>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct PreAccount {
-    balance: U256,
-    nonce: U64,
-    code: Bytes,
-    storage: BTreeMap<U256, U256>,
+pub(crate) struct PreAccount {
+    pub balance: U256,
+    pub nonce: U64,
+    pub code: Bytes,
+    pub storage: BTreeMap<U256, U256>,
 }
 
 impl From<PreAccount> for Account {

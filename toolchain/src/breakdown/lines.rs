@@ -8,7 +8,7 @@ use object::{Object, ObjectSection};
 use crate::Error;
 
 /// Sorted by address.
-pub(super) struct LineTable(Vec<(Range<u64>, usize)>);
+pub(crate) struct LineTable(Vec<(Range<u64>, usize)>);
 
 impl LineTable {
     pub fn parse(elf: &[u8]) -> Result<Self, Error> {

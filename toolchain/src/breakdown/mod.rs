@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use alloy_primitives::B256;
 use revm::bytecode::OpCode;
 
-use self::lines::LineTable;
+pub(crate) use self::lines::LineTable;
 use crate::{
     Contract, Error, Outcome, Program,
     emulator::{BlockProfile, Role, Split, Symbol},
@@ -46,6 +46,12 @@ impl Breakdown {
         Ok(breakdown)
     }
 
+    /// The pc, mnemonic and cost of each opcode of one contract that cost anything.
+    pub fn sites_in(&self, code_hash: B256) -> impl Iterator<Item = (usize, &'static str, Split)> {
+        let sites = self.sites.range((code_hash, 0, "")..(code_hash, usize::MAX, ""));
+        sites.map(|(&(_, pc, name), &cost)| (pc, name, cost))
+    }
+
     fn add_compiled(&mut self, contract: &Contract, block: &BlockProfile, lines: &LineTable) {
         let mut addresses = block.addresses().peekable();
         while let Some(address) = addresses.next() {
@@ -65,8 +71,7 @@ impl Breakdown {
     }
 
     fn add_shared(&mut self, function: &Symbol, block: &BlockProfile, dispatch_cost: u64) {
-        let length = u64::from(block.instructions);
-        let mut cost = Split { code: block.hits.code * length, host: block.hits.host * length };
+        let mut cost = block.own();
         *self.functions.entry(function.name.clone()).or_default() += cost;
         cost += block.callees;
         let mnemonic = match function.role {
@@ -89,15 +94,20 @@ fn contract_of<'a>(program: &'a Program, function: &Symbol) -> Option<&'a Contra
     Some(&program.contracts[index])
 }
 
-/// A line for each instruction executed, by address: `address hits symbol+offset [pc]`, with tabs between.
-pub fn instruction_listing(program: &Program, outcome: &Outcome) -> Result<String, Error> {
-    let lines = LineTable::parse(program.image.elf())?;
-    let mut hits = BTreeMap::<u64, u64>::new();
+/// How often each instruction was executed, by address.
+pub(crate) fn instruction_hits(outcome: &Outcome) -> BTreeMap<u64, u64> {
+    let mut hits = BTreeMap::new();
     for block in &outcome.profile {
         block.addresses().for_each(|address| *hits.entry(address).or_default() += block.hits.total());
     }
+    hits
+}
+
+/// A line for each instruction executed, by address: `address hits symbol+offset [pc]`, with tabs between.
+pub fn instruction_listing(program: &Program, outcome: &Outcome) -> Result<String, Error> {
+    let lines = LineTable::parse(program.image.elf())?;
     let mut listing = String::new();
-    for (address, hits) in hits {
+    for (address, hits) in instruction_hits(outcome) {
         let pc = lines.pc_at(address).map(|pc| format!("\tpc={pc:#x}")).unwrap_or_default();
         writeln!(listing, "{address:x}\t{hits}\t{}{pc}", program.image.describe(address))
             .expect("a string grows");

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use super::{
     Fault, FaultKind, Image, Outcome, RunOptions,
     cpu::{self, Cpu},
+    handovers::{Handovers, Sign},
     host::Host,
     memory::Memory,
     meter::{Meter, Tally},
@@ -50,11 +51,14 @@ struct Machine<'a, R: Register> {
     block_numbers: Vec<u32>,
     blocks: Vec<Block>,
     instructions: Vec<(Thread<Cpu<R>>, Instruction)>,
+    /// Only while profiling.
+    handovers: Option<Handovers>,
 }
 
 struct Block {
     first_instruction: u32,
     tally: Tally,
+    sign: Option<Sign>,
 }
 
 impl AsMut<Tally> for Block {
@@ -78,14 +82,17 @@ impl<'a, R: Register> Machine<'a, R> {
             block_numbers: vec![0; (image.text.end - image.text.start) as usize / 4],
             blocks: Vec::new(),
             instructions: Vec::new(),
+            handovers: None,
         })
     }
 
     fn run(&mut self, job: &Job, options: RunOptions) -> Result<Outcome, Fault> {
+        self.handovers = options.profile.then(Handovers::default);
         let result = self.run_to_exit(job, options.instruction_limit.unwrap_or(u64::MAX));
         let profile = self.blocks.iter_mut().map(|block| block.tally.reset());
         let profile = profile.filter(|block| options.profile && block.hits.total() > 0).collect();
-        result.map(|outcome| Outcome { profile, ..outcome }).map_err(|kind| {
+        let handovers = self.handovers.take().map(Handovers::finish).unwrap_or_default();
+        result.map(|outcome| Outcome { profile, handovers, ..outcome }).map_err(|kind| {
             let (pc, ra) = (self.cpu.pc.to_u64(), self.cpu.register(RA));
             Fault {
                 kind,
@@ -119,6 +126,9 @@ impl<'a, R: Register> Machine<'a, R> {
                 self.blocks[return_block].tally.mark_as_return();
             }
             let block = &self.blocks[index];
+            if let (Some(sign), Some(handovers)) = (block.sign, &mut self.handovers) {
+                handovers.note(sign, &self.cpu)?;
+            }
             let length = block.tally.profile.instructions as usize;
             let end = pc + 4 * length as u64;
             // Only a block's last instruction can read or set the pc.
@@ -164,7 +174,7 @@ impl<'a, R: Register> Machine<'a, R> {
             }
         }
         let tally = Tally::new(self.image, pc, (self.instructions.len() - first) as u32);
-        self.blocks.push(Block { first_instruction: first as u32, tally });
+        self.blocks.push(Block { first_instruction: first as u32, tally, sign: Sign::at(self.image, pc) });
         self.block_numbers[slot] = self.blocks.len() as u32;
         Ok(self.blocks.len() - 1)
     }

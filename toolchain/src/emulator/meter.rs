@@ -1,6 +1,9 @@
 //! Splits the counted instructions into contract code and host, as control passes between them.
 
-use std::{iter::Sum, ops::AddAssign};
+use std::{
+    iter::Sum,
+    ops::{AddAssign, SubAssign},
+};
 
 use revm::bytecode::opcode as op;
 use serde::{Deserialize, Serialize};
@@ -52,6 +55,13 @@ impl AddAssign for Split {
     }
 }
 
+impl SubAssign for Split {
+    fn sub_assign(&mut self, other: Self) {
+        self.code -= other.code;
+        self.host -= other.host;
+    }
+}
+
 /// How often a straight run of instructions was executed while counting. Runs may overlap.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct BlockProfile {
@@ -63,6 +73,12 @@ pub struct BlockProfile {
 }
 
 impl BlockProfile {
+    /// The instructions executed in the run itself.
+    pub fn own(&self) -> Split {
+        let length = u64::from(self.instructions);
+        Split { code: self.hits.code * length, host: self.hits.host * length }
+    }
+
     pub fn addresses(&self) -> impl Iterator<Item = u64> {
         (self.address..).step_by(4).take(self.instructions as usize)
     }

@@ -1,6 +1,8 @@
 //! Runs a guest on ckb-vm's RV64IM or RV32IM semantics, and counts its instructions.
 
+mod assembly;
 mod cpu;
+mod handovers;
 mod host;
 mod image;
 mod machine;
@@ -8,6 +10,7 @@ mod memory;
 mod meter;
 
 use evm2llvm_protocol::{Job, Receipt, Step};
+pub use handovers::Handover;
 pub use image::{Image, Role, Symbol};
 pub(crate) use machine::run_all;
 pub use meter::{BlockProfile, Counts, Split};
@@ -18,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub struct RunOptions {
     /// Stop a job after this many instructions, counted or not.
     pub instruction_limit: Option<u64>,
-    /// Fill in [`Outcome::profile`].
+    /// Fill in [`Outcome::profile`] and [`Outcome::handovers`].
     pub profile: bool,
 }
 
@@ -31,6 +34,7 @@ pub struct Outcome {
     /// Empty unless the code was compiled for tracing.
     pub trace: Vec<Step>,
     pub profile: Vec<BlockProfile>,
+    pub handovers: Vec<Handover>,
     /// The instructions of revm's dispatch loop per opcode, which the baseline's `code` includes.
     pub dispatch_cost: u64,
 }

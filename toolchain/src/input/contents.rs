@@ -27,14 +27,15 @@ impl Contents {
     pub fn read(file: &Path) -> Result<Self, Error> {
         let bytes = read(file)?;
         let (text, is_malformed) = decode(&bytes);
+        let text = without_solcjs_notice(&text);
         if has_extension(file, "json") || !is_malformed && text.trim_start().starts_with('{') {
-            Self::from_json(&text, file)
+            Self::from_json(text, file)
         } else if is_malformed {
             Ok(Self::Code(bytes.into()))
-        } else if solc_text::is_listing(&text) {
-            Ok(Self::compiler_output(solc_text::contracts(&text, file)?))
+        } else if solc_text::is_listing(text) {
+            Ok(Self::compiler_output(solc_text::contracts(text, file)?))
         } else {
-            Ok(Self::Code(hex::parse_hex(&text, &file.display().to_string())?))
+            Ok(Self::Code(hex::parse_hex(text, &file.display().to_string())?))
         }
     }
 
@@ -54,6 +55,11 @@ impl Contents {
         candidates.retain(|candidate| !candidate.code.as_ref().is_ok_and(|code| code.is_empty()));
         Self::CompilerOutput(candidates)
     }
+}
+
+/// `solcjs --standard-json` prints a line about SMT solvers first. Its end stays, to keep lines' numbers.
+fn without_solcjs_notice(text: &str) -> &str {
+    text.strip_prefix(">>> ").and_then(|rest| Some(&rest[rest.find('\n')?..])).unwrap_or(text)
 }
 
 pub(super) fn has_extension(file: &Path, wanted: &str) -> bool {

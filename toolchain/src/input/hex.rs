@@ -46,7 +46,7 @@ fn explain(rest: &str) -> String {
     match rest.chars().next().unwrap_or_default() {
         _ if rest.starts_with(PLACEHOLDER_MARK) => format!(
             "{} stands for a library that is not linked, so no code on chain has this hash. Link it with \
-             solc's --libraries, or get the deployed code with `evm2llvm fetch code ADDRESS`",
+             solc's --libraries, or get the deployed code with `evm2llvm fetch ADDRESS`",
             String::from_iter(rest.chars().take(PLACEHOLDER_LENGTH)),
         ),
         'x' => "'x' is not a hex digit: only one code may be given, with 0x at its start alone".to_owned(),

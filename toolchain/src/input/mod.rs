@@ -14,7 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use walkdir::{DirEntry, WalkDir};
 
 pub use self::{
@@ -55,6 +55,29 @@ pub fn expand(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, Er
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     parse_json(&decode(&read(path)?).0, path)
+}
+
+/// A file of ours, described by `kind`. Its version is checked first, as another may have other fields.
+pub fn read_versioned_json<T: DeserializeOwned>(path: &Path, kind: &str, version: u32) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: Option<u32>,
+    }
+    let contents = read(path)?;
+    let (text, _) = decode(&contents);
+    match parse_json::<Versioned>(&text, path)?.version {
+        None => Err(Error::input(path, format!("is not a {kind}: it has no \"version\""))),
+        Some(found) => check_version(path, kind, found, version).and_then(|()| parse_json(&text, path)),
+    }
+}
+
+pub(crate) fn check_version(path: &Path, kind: &str, found: u32, known: u32) -> Result<(), Error> {
+    if found == known {
+        return Ok(());
+    }
+    let problem =
+        format!("is a {kind} of version {found}, and this evm2llvm reads {known}: use the one that wrote it");
+    Err(Error::input(path, problem))
 }
 
 pub(crate) fn parse_json<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Error> {

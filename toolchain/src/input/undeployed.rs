@@ -7,7 +7,7 @@ use revm::bytecode::opcode as op;
 
 use crate::disassemble::{Instruction, disassemble};
 
-const FETCH: &str = "get the deployed code with `evm2llvm fetch code ADDRESS`";
+const FETCH: &str = "get the deployed code with `evm2llvm fetch ADDRESS`";
 
 pub(super) fn warning(code: &[u8]) -> Option<String> {
     let instructions: Vec<_> = disassemble(code).collect();

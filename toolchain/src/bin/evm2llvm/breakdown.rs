@@ -20,9 +20,9 @@ pub struct Arguments {
     /// Show the instructions of each opcode, contract, pc, helper and host function
     #[arg(long, conflicts_with = "json")]
     breakdown: bool,
-    /// How many rows each of those tables has
+    /// How many rows each of those tables has, and how many blocks the report shows
     #[arg(long, value_name = "N", default_value_t = 30)]
-    top: usize,
+    pub top: usize,
     /// Write the address, hit count and symbol of every instruction executed, to go with --keep's ELF
     #[arg(long, value_name = "FILE")]
     breakdown_asm: Option<PathBuf>,

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    io::{self, IsTerminal},
     path::{Path, PathBuf},
     time::Instant,
 };
@@ -13,6 +12,7 @@ use clap::{Args, ValueEnum};
 use evm2llvm::{
     Emit, Error, Options, Toolchain,
     input::{Input, Several},
+    lock::Lock,
     write_atomically,
 };
 use indicatif::HumanBytes;
@@ -44,7 +44,7 @@ pub struct Arguments {
 enum Kind {
     /// An ELF object for each contract
     Obj,
-    /// One archive of all contracts, the interpreter and the dispatch table
+    /// One archive of all contracts, the interpreter and the dispatch table, with a lock file beside it
     Lib,
     /// LLVM IR as text
     LlvmIr,
@@ -93,45 +93,47 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error
     let inputs = arguments.selection.read(&arguments.inputs, several)?;
     let (options, codes) = (arguments.compilation.options_for(&inputs)?, inputs.codes());
     let destinations = destinations(arguments, &inputs.contracts)?;
-    let (products, over_budget) = build(toolchain, &options, &arguments.emit, &codes)?;
+    let Built { products, lock, over_budget } = build(toolchain, &options, &arguments.emit, &codes)?;
     for (product, contents) in &products {
-        match &destinations[product] {
-            path if path == Path::new("-") => output::write(contents)?,
-            path => write_atomically(path, contents)?,
+        output::write_to(&destinations[product], contents)?;
+    }
+    if let Some(lock) = lock {
+        let archive = &destinations[&(Kind::Lib, 0)];
+        // Nothing can lie beside a stream or a device.
+        if archive != Path::new("-") && archive.is_file() && !archive.starts_with("/dev") {
+            write_atomically(&Lock::path_beside(archive), lock.to_json().as_bytes())?;
         }
     }
-    if over_budget > 0 || io::stderr().is_terminal() {
-        let codes = BTreeSet::from_iter(&codes);
-        let written = match Vec::from_iter(destinations.values())[..] {
-            [only] => only.display().to_string(),
-            ref all => format!("{} files", all.len()),
-        };
-        eprintln!(
-            "Compiled {} contract{} ({}) for {} on {} to {written} in {:.1} s{}",
-            codes.len(),
-            if codes.len() == 1 { "" } else { "s" },
-            HumanBytes(codes.iter().map(|code| code.len() as u64).sum()),
-            options.fork,
-            options.target,
-            start.elapsed().as_secs_f64(),
-            if over_budget > 0 {
-                format!("; {over_budget} over budget, and partly left to the interpreter")
-            } else {
-                String::new()
-            },
-        );
+    let codes = BTreeSet::from_iter(&codes);
+    let written = match Vec::from_iter(destinations.values())[..] {
+        [only] => only.display().to_string(),
+        ref all => format!("{} files", all.len()),
+    };
+    output::status(format!(
+        "Compiled {} ({}) for {} on {} to {written} in {:.1} s",
+        output::plural(codes.len(), "contract"),
+        HumanBytes(codes.iter().map(|code| code.len() as u64).sum()),
+        options.fork,
+        options.target,
+        start.elapsed().as_secs_f64(),
+    ));
+    if over_budget > 0 {
+        let contracts = output::plural(over_budget, "contract");
+        eprintln!("warning: {contracts} over budget, and partly left to the interpreter");
     }
     Ok(())
 }
 
-/// The contents of every product, and how many contracts were over budget.
-fn build(
-    toolchain: &Toolchain,
-    options: &Options,
-    kinds: &[Kind],
-    codes: &[Bytes],
-) -> Result<(BTreeMap<Product, Vec<u8>>, usize), Error> {
-    let (mut products, mut over_budget) = (BTreeMap::new(), 0);
+struct Built {
+    products: BTreeMap<Product, Vec<u8>>,
+    /// There is one if there is an archive.
+    lock: Option<Lock>,
+    /// How many contracts were over budget.
+    over_budget: usize,
+}
+
+fn build(toolchain: &Toolchain, options: &Options, kinds: &[Kind], codes: &[Bytes]) -> Result<Built, Error> {
+    let (mut products, mut lock, mut over_budget) = (BTreeMap::new(), None, 0);
     let (uncached, emits): (Vec<_>, Vec<_>) =
         kinds.iter().filter_map(|&kind| Some((kind, kind.uncached()?))).unzip();
     if !uncached.is_empty() {
@@ -144,7 +146,9 @@ fn build(
         let contracts = toolchain.compile(codes, options)?;
         over_budget = contracts.iter().filter(|contract| contract.over_budget).count();
         if kinds.contains(&Kind::Lib) {
-            products.insert((Kind::Lib, 0), toolchain.archive(&contracts, options)?);
+            let archive = toolchain.archive(&contracts, options)?;
+            lock = Some(Lock::new(&archive, &contracts, options)?);
+            products.insert((Kind::Lib, 0), archive);
         }
         if kinds.contains(&Kind::Obj) {
             let objects: BTreeMap<_, _> =
@@ -154,7 +158,7 @@ fn build(
             }
         }
     }
-    Ok((products, over_budget))
+    Ok(Built { products, lock, over_budget })
 }
 
 /// Where each product goes. Refuses to write two to one file, or any over an input.
@@ -172,7 +176,7 @@ fn destinations(arguments: &Arguments, inputs: &[Input]) -> Result<BTreeMap<Prod
         match &arguments.output {
             None => name,
             Some(path) if path == Path::new("-") => path.clone(),
-            Some(path) if path.is_dir() || path.to_string_lossy().ends_with('/') => path.join(name),
+            Some(path) if output::is_directory(path) => path.join(name),
             Some(path) if products.len() == 1 => path.clone(),
             Some(path) if inputs.len() == 1 => path.with_extension(kind.extension()),
             Some(path) => path.join(name),

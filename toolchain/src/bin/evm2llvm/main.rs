@@ -5,22 +5,28 @@ mod bench;
 mod breakdown;
 mod cache;
 mod compile;
+mod fetch;
 mod output;
 mod replay;
+mod report;
 mod run;
 mod statetest;
+mod verify;
 
 use std::{io::ErrorKind, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use evm2llvm::{Error, Toolchain};
 
 const EXAMPLES: &str = "\
 Examples:
   evm2llvm Token.hex                             Write Token.o
+  evm2llvm solc-output.json --contract Token     The same, from a compiler's output
   evm2llvm contracts/ --emit lib -o contracts.a  Write one archive to link into a guest
   evm2llvm Token.hex --emit asm -o -             Print the RISC-V assembly
   evm2llvm run Token.hex --calldata 0x18160ddd   Call it on RISC-V, beside revm
+  evm2llvm fetch latest -o block.json            Get a block from the node at $ETH_RPC_URL
   evm2llvm replay block.json --breakdown         Replay a block, and see where the instructions go
 
 Exit status: 0 fine, 1 a mismatch or a failed test, 2 bad input or usage.";
@@ -45,8 +51,15 @@ enum Command {
     Statetest(statetest::Arguments),
     /// Replay many workloads, and save or compare their figures
     Bench(bench::Arguments),
+    /// Get a contract's code, or blocks as workloads, from a node
+    Fetch(fetch::Arguments),
+    /// Build an archive again from its lock file, and compare
+    Verify(verify::Arguments),
     /// Show or clear the cache
     Cache(cache::Arguments),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example:\n  source <(evm2llvm completions bash)")]
+    Completions { shell: Shell },
 }
 
 /// Whether everything that a command checked was right.
@@ -67,12 +80,22 @@ fn main() -> ExitCode {
 
 fn execute(cli: Cli) -> Result<Passed, Error> {
     let toolchain = Toolchain { show_progress: true, ..Toolchain::new()? };
+    toolchain.cache.trim();
     match cli.command {
         None => compile::execute(&toolchain, &cli.compile).map(|()| true),
         Some(Command::Run(arguments)) => run::execute(toolchain, &arguments),
         Some(Command::Replay(arguments)) => replay::execute(toolchain, &arguments),
         Some(Command::Statetest(arguments)) => statetest::execute(toolchain, &arguments),
         Some(Command::Bench(arguments)) => bench::execute(toolchain, &arguments),
+        Some(Command::Fetch(arguments)) => fetch::execute(&arguments).map(|()| true),
+        Some(Command::Verify(arguments)) => verify::execute(&toolchain, &arguments),
+        Some(Command::Completions { shell }) => print_completions(shell).map(|()| true),
         Some(Command::Cache(arguments)) => cache::execute(&toolchain.cache, &arguments).map(|()| true),
     }
+}
+
+fn print_completions(shell: Shell) -> Result<(), Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
+    output::write(&script)
 }

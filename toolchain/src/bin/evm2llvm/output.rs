@@ -2,18 +2,35 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::Path,
 };
 
 use comfy_table::{CellAlignment, Table, TableComponent, presets};
-use evm2llvm::Error;
+use evm2llvm::{Error, write_atomically};
 use indicatif::HumanCount;
 use serde::Serialize;
 
 pub fn write(bytes: &[u8]) -> Result<(), Error> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Error::at(Path::new("standard output")))
+}
+
+/// To a file, or to standard output for `-`.
+pub fn write_to(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    if path == Path::new("-") { write(bytes) } else { write_atomically(path, bytes) }
+}
+
+/// Whether `-o` names a directory, which need not exist yet.
+pub fn is_directory(path: &Path) -> bool {
+    path.is_dir() || path.to_string_lossy().ends_with('/')
+}
+
+/// Says what was done, if a person is watching.
+pub fn status(text: impl Display) {
+    if io::stderr().is_terminal() {
+        eprintln!("{text}");
+    }
 }
 
 /// Unlike `println!`, does not panic on a closed pipe.
@@ -43,6 +60,10 @@ pub fn table<Row: IntoIterator<Item = String>>(
 
 pub fn count(value: u64) -> String {
     HumanCount(value).to_string()
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Not finite if `denominator` is 0.

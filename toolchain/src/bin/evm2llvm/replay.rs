@@ -1,9 +1,10 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use evm2llvm::{
-    Error, Options, Toolchain,
+    Error, Fork, Options, Toolchain,
     replay::{Figures, Replay, Replayed},
+    report::Report,
     workload::Workload,
 };
 use indicatif::HumanBytes;
@@ -13,11 +14,17 @@ use crate::{
     arguments::{Compilation, Execution},
     breakdown,
     output::{self, count, decimal, ratio},
+    report,
 };
 
 const DIFFERENCES_SHOWN: usize = 20;
 
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  evm2llvm replay block.json                         Check it against revm, and count instructions
+  evm2llvm replay block.json --breakdown             See which opcodes and contracts cost the most
+  evm2llvm replay block.json --report block.html     See the hottest blocks, in a browser")]
 pub struct Arguments {
     /// A JSON file with a block and the state that it needs
     workload: PathBuf,
@@ -34,6 +41,8 @@ pub struct Shared {
     #[command(flatten)]
     breakdown: breakdown::Arguments,
     #[command(flatten)]
+    report: report::Arguments,
+    #[command(flatten)]
     pub execution: Execution,
     #[command(flatten)]
     pub compilation: Compilation,
@@ -42,7 +51,7 @@ pub struct Shared {
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
     let shared = &arguments.shared;
     let workload = Workload::read(&arguments.workload, shared.compilation.fork)?;
-    shared.replay(toolchain, &workload, |Replayed { report, .. }| {
+    shared.replay(toolchain, &arguments.workload, &workload, |Replayed { report, .. }| {
         Ok(if shared.execution.json {
             output::pretty_json(report)
         } else {
@@ -61,12 +70,14 @@ impl Shared {
     pub fn replay(
         &self,
         toolchain: Toolchain,
+        source: &Path,
         workload: &Workload,
         describe: impl Fn(&Replayed) -> Result<String, Error>,
     ) -> Result<Passed, Error> {
         let toolchain = self.execution.configure(toolchain);
         let options = self.compilation.options();
-        let options = Options { debug_lines: options.debug_lines || self.breakdown.is_wanted(), ..options };
+        let debug_lines = options.debug_lines || self.breakdown.is_wanted() || self.report.is_wanted();
+        let options = Options { debug_lines, fork: Fork(workload.job.spec), ..options };
         let replay = Replay::link(&toolchain, workload, &options, self.execution.engine())?;
         // Before running, so that a guest that faults can be examined.
         if let Some(directory) = &self.keep {
@@ -75,6 +86,11 @@ impl Shared {
         let replayed = replay.run()?;
         output::line(describe(&replayed)?)?;
         self.breakdown.report(&replay, &replayed)?;
+        if self.report.is_wanted() {
+            let title = source.file_name().unwrap_or_default().to_string_lossy();
+            let report = Report::new(&title, &workload.job, &replay.ours, &replayed)?;
+            self.report.write(&report, &toolchain, &options, self.breakdown.top)?;
+        }
         let differences = &replayed.report.differences;
         differences.iter().take(DIFFERENCES_SHOWN).for_each(|difference| eprintln!("mismatch: {difference}"));
         if differences.len() > DIFFERENCES_SHOWN {

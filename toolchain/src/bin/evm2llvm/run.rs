@@ -16,6 +16,11 @@ use serde::Serialize;
 use crate::{Passed, arguments::Selection, output, replay};
 
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  evm2llvm run Token.hex --calldata 0x18160ddd
+  evm2llvm run out/Token.sol/Token.json --calldata 0x18160ddd --report token.html
+  evm2llvm run solc-output.json --contract Token --trace")]
 pub struct Arguments {
     /// Deployed code, in any form that can be compiled, or - for standard input
     input: PathBuf,
@@ -28,7 +33,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = TX_GAS_LIMIT_CAP)]
     gas: u64,
     /// Print an EIP-3155 trace, and no instruction counts
-    #[arg(long, conflicts_with_all = ["keep", "breakdown", "breakdown_asm"])]
+    #[arg(long, conflicts_with_all = ["keep", "breakdown", "breakdown_asm", "flamegraph", "report"])]
     trace: bool,
     #[command(flatten)]
     shared: replay::Shared,
@@ -52,14 +57,19 @@ pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Er
     if arguments.trace {
         return print_trace(&shared.execution.configure(toolchain), &job, shared);
     }
-    shared.replay(toolchain, &Workload { job, receipts: Vec::new() }, |Replayed { ours, report, .. }| {
-        let receipt = valid(&ours.receipts[0])?;
-        Ok(if shared.execution.json {
-            output::pretty_json(&Report { receipt: &report.receipts[0], replay: report })
-        } else {
-            describe(receipt, &report.figures)
-        })
-    })
+    shared.replay(
+        toolchain,
+        &arguments.input,
+        &Workload { job, receipts: Vec::new() },
+        |Replayed { ours, report, .. }| {
+            let receipt = valid(&ours.receipts[0])?;
+            Ok(if shared.execution.json {
+                output::pretty_json(&Report { receipt: &report.receipts[0], replay: report })
+            } else {
+                describe(receipt, &report.figures)
+            })
+        },
+    )
 }
 
 /// The gas limit is the only thing that a user can get wrong in this transaction.

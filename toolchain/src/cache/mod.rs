@@ -3,6 +3,8 @@
 //! An entry appears by a rename, whole or not at all, so neither parallel runs nor an interruption can
 //! leave a broken one.
 
+mod trim;
+
 use std::{
     env,
     fs::{self, File, Permissions},
@@ -87,14 +89,17 @@ impl Cache {
         self.root.join(shelf.name())
     }
 
-    /// Where the entry that depends on `key` is, or will be.
+    /// Where the entry that depends on `key` is, or will be. Asking counts as using it.
     pub(crate) fn entry(&self, shelf: Shelf, key: &[&[u8]], extension: &str) -> PathBuf {
         let mut hasher = Keccak256::new();
         for part in key {
             hasher.update((part.len() as u64).to_le_bytes());
             hasher.update(part);
         }
-        self.directory(shelf).join(format!("{}.{extension}", hex::encode(&hasher.finalize()[..20])))
+        let path =
+            self.directory(shelf).join(format!("{}.{extension}", hex::encode(&hasher.finalize()[..20])));
+        trim::mark_used(&path);
+        path
     }
 
     /// Waits for sole use of the guest's build directory, which lasts until the file is dropped.

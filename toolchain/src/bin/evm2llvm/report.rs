@@ -1,0 +1,45 @@
+//! The flame graph and the HTML page.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use evm2llvm::{Error, Options, Toolchain, report::Report, write_atomically};
+
+use crate::output;
+
+#[derive(Args)]
+#[group(skip)]
+#[command(next_help_heading = "Profiling")]
+pub struct Arguments {
+    /// Write a flame graph of the RISC-V instructions, as SVG
+    #[arg(long, value_name = "FILE")]
+    flamegraph: Option<PathBuf>,
+    /// Write an HTML page: the hottest blocks as EVM, LLVM IR and RISC-V, and why any code ran interpreted
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn is_wanted(&self) -> bool {
+        self.flamegraph.is_some() || self.report.is_some()
+    }
+
+    pub fn write(
+        &self,
+        report: &Report<'_>,
+        toolchain: &Toolchain,
+        options: &Options,
+        rows: usize,
+    ) -> Result<(), Error> {
+        let save = |path: &Path, contents: &[u8]| {
+            write_atomically(path, contents).map(|()| output::status(format!("Wrote {}", path.display())))
+        };
+        if let Some(path) = &self.flamegraph {
+            save(path, &report.flame_graph()?)?;
+        }
+        if let Some(path) = &self.report {
+            save(path, report.page(toolchain, options, rows)?.as_bytes())?;
+        }
+        Ok(())
+    }
+}

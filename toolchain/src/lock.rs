@@ -1,0 +1,191 @@
+//! The record from which anyone can build an archive again, and so check the guest that links it.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    fmt::Display,
+    fs,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use alloy_primitives::{B256, Bytes, keccak256};
+use evm2llvm_lower::FINGERPRINT;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cache, Contract, Error, OptLevel, Options, Toolchain, input::read_versioned_json};
+
+const VERSION: u32 = 1;
+const EXTENSION: &str = "lock";
+
+/// Holds no path, time or order of inputs, so that it is as reproducible as the archive.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lock {
+    version: u32,
+    compiler: Compiler,
+    options: LockedOptions,
+    /// What selected the contracts, if the user did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<LockedProfile>,
+    /// The Keccak-256 of the archive.
+    pub archive: B256,
+    /// By code hash.
+    pub contracts: BTreeMap<B256, LockedContract>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Compiler {
+    evm2llvm: String,
+    /// Tells apart builds of one version from different sources.
+    fingerprint: String,
+    llvm: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LockedProfile {
+    pub hash: B256,
+    /// In bytes.
+    pub size_budget: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LockedContract {
+    /// The Keccak-256 of its object.
+    pub object: B256,
+    pub code: Bytes,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LockedOptions {
+    target: String,
+    fork: String,
+    opt_level: String,
+    checked: bool,
+    trace: bool,
+    debug_lines: bool,
+    disabled_passes: Vec<String>,
+}
+
+impl Lock {
+    pub fn new(archive: &[u8], contracts: &[Contract], options: &Options) -> Result<Self, Error> {
+        let lock = |Contract { hash, code, object, .. }: &Contract| {
+            let object = keccak256(fs::read(object).map_err(Error::at(object))?);
+            Ok((*hash, LockedContract { object, code: code.clone() }))
+        };
+        Ok(Self {
+            version: VERSION,
+            compiler: Compiler::current(),
+            options: options.into(),
+            profile: None,
+            archive: keccak256(archive),
+            contracts: contracts.iter().map(lock).collect::<Result<_, Error>>()?,
+        })
+    }
+
+    /// The paths of an archive and of its lock file, given either.
+    pub fn paths(either: &Path) -> (PathBuf, PathBuf) {
+        if either.extension().is_some_and(|extension| extension == EXTENSION) {
+            (either.with_extension(""), either.to_owned())
+        } else {
+            (either.to_owned(), Self::path_beside(either))
+        }
+    }
+
+    pub fn path_beside(archive: &Path) -> PathBuf {
+        archive.with_added_extension(EXTENSION)
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        read_versioned_json(path, "lock file", VERSION)
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("hashes are string keys") + "\n"
+    }
+
+    /// Builds the archive again without the cache, and lists what came out otherwise. `path` names the
+    /// lock file in errors.
+    pub fn verify(&self, toolchain: &Toolchain, path: &Path) -> Result<Vec<String>, Error> {
+        let options = self.options.parse(path)?;
+        let scratch = tempfile::tempdir().map_err(Error::at(&env::temp_dir()))?;
+        let toolchain = Toolchain { cache: Cache::at(scratch.path())?, ..toolchain.clone() };
+        let codes = Vec::from_iter(self.contracts.values().map(|contract| contract.code.clone()));
+        let contracts = toolchain.compile(&codes, &options)?;
+        let rebuilt = Self::new(&toolchain.archive(&contracts, &options)?, &contracts, &options)?;
+
+        let mut differences = Vec::new();
+        for (hash, locked) in &self.contracts {
+            if keccak256(&locked.code) != *hash {
+                differences.push(format!("the code listed under {hash} has another hash"));
+            } else if rebuilt.contracts[hash].object != locked.object {
+                differences.push(format!("the code with hash {hash} compiles to another object"));
+            }
+        }
+        if rebuilt.archive != self.archive {
+            differences
+                .push(format!("the rebuilt archive has hash {}, not {}", rebuilt.archive, self.archive));
+        }
+        if !differences.is_empty() && rebuilt.compiler != self.compiler {
+            differences.push(format!("it was built by {}, and this is {}", self.compiler, rebuilt.compiler));
+        }
+        Ok(differences)
+    }
+}
+
+impl Compiler {
+    fn current() -> Self {
+        let (major, minor, patch) = inkwell::support::get_llvm_version();
+        Self {
+            evm2llvm: env!("CARGO_PKG_VERSION").to_owned(),
+            fingerprint: FINGERPRINT.to_owned(),
+            llvm: format!("{major}.{minor}.{patch}"),
+        }
+    }
+}
+
+impl Display for Compiler {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "evm2llvm {} ({}) with LLVM {}", self.evm2llvm, self.fingerprint, self.llvm)
+    }
+}
+
+impl From<&Options> for LockedOptions {
+    fn from(options: &Options) -> Self {
+        // Without `..`, so that no new option can go unrecorded.
+        let Options { target, fork, opt_level, checked, trace, debug_lines, disabled_passes } =
+            options.clone();
+        let opt_level = match opt_level {
+            OptLevel::O0 => "0",
+            OptLevel::O1 => "1",
+            OptLevel::O2 => "2",
+            OptLevel::Os => "s",
+        };
+        Self {
+            target: target.to_string(),
+            fork: fork.to_string(),
+            opt_level: opt_level.to_owned(),
+            checked,
+            trace,
+            debug_lines,
+            disabled_passes,
+        }
+    }
+}
+
+impl LockedOptions {
+    fn parse(&self, path: &Path) -> Result<Options, Error> {
+        fn field<T: FromStr<Err: Display>>(text: &str, path: &Path) -> Result<T, Error> {
+            text.parse().map_err(|error| Error::input(path, format!("\"options\": {error}")))
+        }
+        Ok(Options {
+            target: field(&self.target, path)?,
+            fork: field(&self.fork, path)?,
+            opt_level: field(&self.opt_level, path)?,
+            checked: self.checked,
+            trace: self.trace,
+            debug_lines: self.debug_lines,
+            disabled_passes: self.disabled_passes.clone(),
+        })
+    }
+}
