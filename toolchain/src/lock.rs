@@ -13,7 +13,9 @@ use alloy_primitives::{B256, Bytes, keccak256};
 use evm2llvm_lower::FINGERPRINT;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cache, Contract, Error, OptLevel, Options, Toolchain, input::read_versioned_json};
+use crate::{
+    Cache, Contract, Error, OptLevel, Options, Toolchain, input::read_versioned_json, profile::Profile,
+};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "lock";
@@ -26,7 +28,7 @@ pub struct Lock {
     options: LockedOptions,
     /// What selected the contracts, if the user did not.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub profile: Option<LockedProfile>,
+    profile: Option<LockedProfile>,
     /// The Keccak-256 of the archive.
     pub archive: B256,
     /// By code hash.
@@ -42,36 +44,40 @@ struct Compiler {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LockedProfile {
-    pub hash: B256,
+struct LockedProfile {
+    /// The Keccak-256 of the file.
+    hash: B256,
     /// In bytes.
-    pub size_budget: Option<u64>,
+    size_budget: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LockedContract {
     /// The Keccak-256 of its object.
     pub object: B256,
-    pub code: Bytes,
+    /// Left out where the profile holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Bytes>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LockedOptions {
     target: String,
+    target_features: Vec<String>,
     fork: String,
     opt_level: String,
     checked: bool,
     trace: bool,
     debug_lines: bool,
     disabled_passes: Vec<String>,
+    stop_after: Option<String>,
 }
 
 impl Lock {
     pub fn new(archive: &[u8], contracts: &[Contract], options: &Options) -> Result<Self, Error> {
         let lock = |Contract { hash, code, object, .. }: &Contract| {
-            let object = keccak256(fs::read(object).map_err(Error::at(object))?);
-            Ok((*hash, LockedContract { object, code: code.clone() }))
+            Ok((*hash, LockedContract { object: hash_file(object)?, code: Some(code.clone()) }))
         };
         Ok(Self {
             version: VERSION,
@@ -81,6 +87,20 @@ impl Lock {
             archive: keccak256(archive),
             contracts: contracts.iter().map(lock).collect::<Result<_, Error>>()?,
         })
+    }
+
+    /// Notes that a profile chose all the contracts but those with the `required` codes.
+    pub fn record_profile(
+        &mut self,
+        profile: &Path,
+        size_budget: Option<u64>,
+        required: &[Bytes],
+    ) -> Result<(), Error> {
+        self.profile = Some(LockedProfile { hash: hash_file(profile)?, size_budget });
+        for contract in self.contracts.values_mut() {
+            contract.code.take_if(|code| !required.contains(code));
+        }
+        Ok(())
     }
 
     /// The paths of an archive and of its lock file, given either.
@@ -105,20 +125,39 @@ impl Lock {
     }
 
     /// Builds the archive again without the cache, and lists what came out otherwise. `path` names the
-    /// lock file in errors.
-    pub fn verify(&self, toolchain: &Toolchain, path: &Path) -> Result<Vec<String>, Error> {
+    /// lock file in errors. `profile` is needed if one chose the contracts.
+    pub fn verify(
+        &self,
+        toolchain: &Toolchain,
+        path: &Path,
+        profile: Option<&Path>,
+    ) -> Result<Vec<String>, Error> {
         let options = self.options.parse(path)?;
         let scratch = tempfile::tempdir().map_err(Error::at(&env::temp_dir()))?;
         let toolchain = Toolchain { cache: Cache::at(scratch.path())?, ..toolchain.clone() };
-        let codes = Vec::from_iter(self.contracts.values().map(|contract| contract.code.clone()));
-        let contracts = toolchain.compile(&codes, &options)?;
+        let codes = Vec::from_iter(self.contracts.values().filter_map(|contract| contract.code.clone()));
+        let contracts = match (&self.profile, profile) {
+            (None, None) => toolchain.compile(&codes, &options)?,
+            (None, Some(_)) => {
+                return Err(Error::input(path, "was made without a profile: leave out --profile"));
+            }
+            (Some(locked), Some(profile)) if hash_file(profile)? == locked.hash => {
+                toolchain.select(&Profile::read(profile)?, &codes, locked.size_budget, &options)?.contracts()
+            }
+            (Some(LockedProfile { hash, .. }), _) => {
+                let problem = format!(
+                    "was made from the profile whose Keccak-256 is {hash}: give that one with --profile"
+                );
+                return Err(Error::input(path, problem));
+            }
+        };
         let rebuilt = Self::new(&toolchain.archive(&contracts, &options)?, &contracts, &options)?;
 
         let mut differences = Vec::new();
         for (hash, locked) in &self.contracts {
-            if keccak256(&locked.code) != *hash {
+            if locked.code.as_ref().is_some_and(|code| keccak256(code) != *hash) {
                 differences.push(format!("the code listed under {hash} has another hash"));
-            } else if rebuilt.contracts[hash].object != locked.object {
+            } else if rebuilt.contracts.get(hash).is_none_or(|rebuilt| rebuilt.object != locked.object) {
                 differences.push(format!("the code with hash {hash} compiles to another object"));
             }
         }
@@ -131,6 +170,11 @@ impl Lock {
         }
         Ok(differences)
     }
+}
+
+/// Its Keccak-256.
+pub fn hash_file(path: &Path) -> Result<B256, Error> {
+    fs::read(path).map(keccak256).map_err(Error::at(path))
 }
 
 impl Compiler {
@@ -153,8 +197,17 @@ impl Display for Compiler {
 impl From<&Options> for LockedOptions {
     fn from(options: &Options) -> Self {
         // Without `..`, so that no new option can go unrecorded.
-        let Options { target, fork, opt_level, checked, trace, debug_lines, disabled_passes } =
-            options.clone();
+        let Options {
+            target,
+            extensions,
+            fork,
+            opt_level,
+            checked,
+            trace,
+            debug_lines,
+            disabled_passes,
+            stop_after,
+        } = options.clone();
         let opt_level = match opt_level {
             OptLevel::O0 => "0",
             OptLevel::O1 => "1",
@@ -163,12 +216,14 @@ impl From<&Options> for LockedOptions {
         };
         Self {
             target: target.to_string(),
+            target_features: extensions.iter().map(ToString::to_string).collect(),
             fork: fork.to_string(),
             opt_level: opt_level.to_owned(),
             checked,
             trace,
             debug_lines,
             disabled_passes,
+            stop_after,
         }
     }
 }
@@ -180,12 +235,18 @@ impl LockedOptions {
         }
         Ok(Options {
             target: field(&self.target, path)?,
+            extensions: self
+                .target_features
+                .iter()
+                .map(|name| field(name, path))
+                .collect::<Result<_, _>>()?,
             fork: field(&self.fork, path)?,
             opt_level: field(&self.opt_level, path)?,
             checked: self.checked,
             trace: self.trace,
             debug_lines: self.debug_lines,
             disabled_passes: self.disabled_passes.clone(),
+            stop_after: self.stop_after.clone(),
         })
     }
 }

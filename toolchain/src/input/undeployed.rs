@@ -11,7 +11,9 @@ const FETCH: &str = "get the deployed code with `evm2llvm fetch ADDRESS`";
 
 pub(super) fn warning(code: &[u8]) -> Option<String> {
     let instructions: Vec<_> = disassemble(code).collect();
-    if is_creation_code(code, &instructions) {
+    if code.is_empty() {
+        Some(format!("is empty. If it should not be, {FETCH}"))
+    } else if is_creation_code(code, &instructions) {
         Some(format!(
             "looks like creation code, whose hash no contract on chain has. Use solc's --bin-runtime or \
              Vyper's -f bytecode_runtime, or {FETCH}"

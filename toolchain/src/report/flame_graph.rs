@@ -34,7 +34,7 @@ impl Report<'_> {
         let mut stacks: Vec<(String, Split)> = Vec::new();
         for contract in &self.program.contracts {
             let Some(&(mut rest)) = self.breakdown.contracts.get(&contract.hash) else { continue };
-            let (name, starts) = (self.name_of(&contract.hash), block_starts(&contract.code));
+            let (name, starts) = (self.name_of_compiled(contract), block_starts(&contract.code));
             for (pc, opcode, cost) in self.breakdown.sites_in(contract.hash) {
                 let block = starts[starts.partition_point(|&start| start <= pc) - 1];
                 stacks.push((format!("compiled;{name};block {block:#06x};{opcode} {pc:#06x}"), cost));

@@ -6,14 +6,19 @@ use std::{
     ops::Range,
 };
 
+use alloy_primitives::{B256, keccak256};
+use evm2llvm_lower::equivalent_fork;
+use rayon::prelude::*;
 use revm::bytecode::{OpCode, opcode as op};
 
 use super::{Report, llvm_lines};
 use crate::{
-    Contract, Emit, Error, Options, Toolchain,
+    Contract, Emit, Error, Options,
     breakdown::{LineTable, instruction_hits},
     disassemble::disassemble,
     emulator::Split,
+    lock::hash_file,
+    toolchain::in_thread_pool,
 };
 
 pub(super) struct HotBlock<'a> {
@@ -47,23 +52,17 @@ pub(super) fn block_starts(code: &[u8]) -> Vec<usize> {
 
 impl<'a> Report<'a> {
     /// The costliest first. `options` are those that the program was compiled with.
-    pub(super) fn hot_blocks(
-        &self,
-        toolchain: &Toolchain,
-        options: &Options,
-        count: usize,
-    ) -> Result<Vec<HotBlock<'a>>, Error> {
+    pub(super) fn hot_blocks(&self, options: &Options, count: usize) -> Result<Vec<HotBlock<'a>>, Error> {
         let mut blocks =
             Vec::from_iter(self.program.contracts.iter().flat_map(|contract| self.blocks_of(contract)));
         blocks.sort_by_key(|block| Reverse(block.cost.code));
         blocks.truncate(count);
 
-        let codes =
-            Vec::from_iter(BTreeSet::from_iter(blocks.iter().map(|block| block.contract.code.clone())));
-        let modules = toolchain.emit(&codes, options, &[Emit::LlvmIr])?;
-        let modules = modules.iter().map(|module| String::from_utf8_lossy(&module.outputs[0]));
-        let modules = BTreeMap::from_iter(codes.iter().zip(modules));
-        let llvm = BTreeMap::from_iter(modules.iter().map(|(&code, text)| (code, llvm_lines::parse(text))));
+        let contracts = BTreeMap::from_iter(blocks.iter().map(|block| (block.contract.hash, block.contract)));
+        let lower = |(&hash, contract): (&B256, &&Contract)| Ok((hash, llvm_ir(contract, options)?));
+        let modules: BTreeMap<_, _> =
+            in_thread_pool(|| contracts.par_iter().map(lower).collect::<Result<_, Error>>())?;
+        let llvm = BTreeMap::from_iter(modules.iter().map(|(&hash, text)| (hash, llvm_lines::parse(text))));
 
         let (image, lines) = (&self.program.image, LineTable::parse(self.program.image.elf())?);
         let executed = instruction_hits(&self.replayed.ours).into_iter().filter_map(|(address, hits)| {
@@ -81,7 +80,7 @@ impl<'a> Report<'a> {
                 }
             }
             // A block may have copies in functions that never ran.
-            let shown = llvm[&block.contract.code].iter();
+            let shown = llvm[&block.contract.hash].iter();
             let shown =
                 shown.filter(|line| block.pcs.contains(&line.pc) && functions.contains(line.function));
             block.llvm =
@@ -115,4 +114,12 @@ impl<'a> Report<'a> {
             .map(|i| Line { pc: i.pc, count: costs.get(&i.pc).copied(), text: format!("{:04x}  {i}", i.pc) })
             .collect()
     }
+}
+
+/// Empty for an object that a profile shaped, which the code and the options alone do not give again.
+fn llvm_ir(contract: &Contract, options: &Options) -> Result<String, Error> {
+    let options = Options { fork: equivalent_fork(&contract.code, options.fork), ..options.clone() };
+    let outputs = evm2llvm_lower::compile(&contract.code, &options, &[Emit::LlvmIr, Emit::Object])?.outputs;
+    let is_same = hash_file(&contract.object)? == keccak256(&outputs[1]);
+    Ok(if is_same { String::from_utf8_lossy(&outputs[0]).into_owned() } else { String::new() })
 }

@@ -17,19 +17,25 @@ impl Report<'_> {
     }
 
     fn reason(&self, handover: &Handover) -> String {
-        let compiled = self.program.contracts.iter().find(|contract| contract.hash == handover.code_hash);
-        let Some((contract, pc)) = compiled.zip(handover.exit_pc) else {
-            return match self.deployed.get(&handover.code_hash) {
+        let hash = handover.code_hash;
+        let compiled = self.program.contracts.iter().find(|contract| {
+            contract.hash == hash || contract.members.iter().flatten().any(|&member| member == hash)
+        });
+        let code = self.deployed.get(&hash).map(|&(_, code)| code);
+        let Some(pc) = handover.exit_pc else {
+            return match code {
                 Some(_) if compiled.is_none() => "No object was compiled for this code",
                 _ => "Creation code, which is never compiled",
             }
             .to_owned();
         };
-        let opcode = contract.code.get(pc as usize).copied().unwrap_or(op::STOP);
+        let opcode = code.and_then(|code| code.get(pc as usize)).copied().unwrap_or(op::STOP);
         let cause = match opcode {
-            _ if contract.over_budget => "the contract is over budget, so parts of it are not compiled",
-            op::JUMP | op::JUMPI => "a jump to a target that was not foreseen, or a failed guard",
-            _ => "a path that can only revert, or a value too large for a guard",
+            _ if compiled.is_some_and(|contract| contract.over_budget) => {
+                "the contract is over budget, so parts of it are not compiled"
+            }
+            op::JUMP => "a jump to a target that was not foreseen, or a value too large for a guard",
+            _ => "a path that only reverts or that the profile lacks, or a value too large for a guard",
         };
         format!("Exit at pc {pc:#06x} ({}): {cause}", OpCode::name_by_op(opcode))
     }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use alloy_primitives::{Address, B256, Bytes, keccak256};
 
-use crate::{Error, Job, Program, breakdown::Breakdown, replay::Replayed};
+use crate::{Contract, Error, Job, Program, breakdown::Breakdown, replay::Replayed};
 
 /// A profiled run of a program that has line tables.
 pub struct Report<'a> {
@@ -35,6 +35,13 @@ impl<'a> Report<'a> {
         let deployed =
             later.chain(at_start).map(|(&address, code)| (keccak256(code), (address, code))).collect();
         Ok(Self { title, program, replayed, breakdown: Breakdown::new(program, &replayed.ours)?, deployed })
+    }
+
+    /// A family's object has the costs of all its members, and is named for one that is deployed.
+    fn name_of_compiled(&self, contract: &Contract) -> String {
+        let Some(members) = &contract.members else { return self.name_of(&contract.hash) };
+        let member = members.iter().find(|member| self.deployed.contains_key(*member));
+        format!("family of {}", self.name_of(member.unwrap_or(&contract.hash)))
     }
 
     /// An address that has the code, or else its hash.

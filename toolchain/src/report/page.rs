@@ -7,13 +7,13 @@ use super::{
     Report,
     hot_blocks::{HotBlock, Line},
 };
-use crate::{Error, Options, Toolchain};
+use crate::{Error, Options};
 
 impl Report<'_> {
     /// Shows at most `rows` blocks, contracts and reasons. `options` are those that the program was
     /// compiled with.
-    pub fn page(&self, toolchain: &Toolchain, options: &Options, rows: usize) -> Result<String, Error> {
-        let blocks = self.hot_blocks(toolchain, options, rows)?;
+    pub fn page(&self, options: &Options, rows: usize) -> Result<String, Error> {
+        let blocks = self.hot_blocks(options, rows)?;
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -65,16 +65,21 @@ impl Report<'_> {
     }
 
     fn contracts(&self, rows: usize) -> Markup {
-        let mut contracts = Vec::from_iter(&self.breakdown.contracts);
+        let mut contracts = Vec::from_iter(
+            self.program
+                .contracts
+                .iter()
+                .filter_map(|contract| Some((contract, self.breakdown.contracts.get(&contract.hash)?))),
+        );
         contracts.sort_by_key(|(_, cost)| std::cmp::Reverse(cost.code));
         html! {
             @if !contracts.is_empty() {
                 h2 { "Compiled contracts" }
                 table #contracts {
                     tr { th { "Contract" } th.count { "Code" } th.count { "Share of code" } th.count { "Host" } }
-                    @for (hash, cost) in contracts.iter().take(rows) {
+                    @for (contract, cost) in contracts.iter().take(rows) {
                         tr {
-                            td { code title={ "Code hash " (hash) } { (self.name_of(hash)) } }
+                            td { code title={ "Code hash " (contract.hash) } { (self.name_of_compiled(contract)) } }
                             (count(cost.code)) td.count { (self.share(cost.code)) } (count(cost.host))
                         }
                     }
@@ -110,13 +115,13 @@ impl Report<'_> {
         html! {
             section.block {
                 h3 {
-                    code { (self.name_of(&block.contract.hash)) (format!(" pc {:#06x}", block.pcs.start)) }
+                    code { (self.name_of_compiled(block.contract)) (format!(" pc {:#06x}", block.pcs.start)) }
                     span {
                         (HumanCount(block.cost.code)) " instructions, " (self.share(block.cost.code)) " of code"
                         @if block.cost.host > 0 { "; " (HumanCount(block.cost.host)) " more in the host" }
                     }
                 }
-                div.columns { (column("EVM", &block.evm)) (column("LLVM IR", &block.llvm)) (column("RISC-V", &block.riscv)) }
+                div.columns { (column("EVM", &block.evm)) (column(if block.llvm.is_empty() { "LLVM IR (not available)" } else { "LLVM IR" }, &block.llvm)) (column("RISC-V", &block.riscv)) }
             }
         }
     }

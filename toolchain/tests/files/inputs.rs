@@ -90,6 +90,8 @@ fn code_that_is_not_as_on_chain_is_pointed_out() {
         sandbox.write("creation.bin", creation_code);
         warns("creation.bin", "creation code");
     }
+    sandbox.write("empty.hex", "0x");
+    warns("empty.hex", "is empty");
     warns("artifacts/hardhat/Owned.json", "immutable still unset, at pc 0x2d");
     warns("artifacts/vyper-combined.json --contract Owned", "immutable");
     warns("artifacts/combined.json --contract Doubling", "is a library");

@@ -1,4 +1,4 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, expect_status};
 
@@ -63,4 +63,24 @@ fn verify_names_what_differs() {
     sandbox.fail("verify edited.lock", 2, "version 99");
     edit(|lock| lock["options"]["fork"] = "Kyoto".into());
     sandbox.fail("verify edited.lock", 2, "Kyoto");
+}
+
+#[test]
+fn an_archive_from_a_profile_is_verified_with_that_profile() {
+    let sandbox = sandbox();
+    let (sender, counter) = (format!("{:#042x}", 0xaa), format!("{:#042x}", 0xbb));
+    let workload = json!({
+        "fork": "Osaka",
+        "block": {"transactions": [{"from": sender, "to": counter, "nonce": "0x0", "gas": "0x20000"}]},
+        // Counts down from 255.
+        "pre": {&counter: {"code": "0x60ff5b600190038060025700"}},
+    });
+    sandbox.write("block.json", workload.to_string());
+    sandbox.succeed("profile block.json -o one.profile");
+    sandbox.succeed("profile block.json one.profile -o two.profile");
+    sandbox.succeed("collatz.hex --profile one.profile --size-budget 1MiB --target-feature zbb");
+    assert_eq!(sandbox.json("contracts.a.lock")["contracts"].as_object().unwrap().len(), 2);
+    sandbox.succeed("verify --profile one.profile");
+    sandbox.fail("verify --profile two.profile", 2, "give that one with --profile");
+    sandbox.fail("verify", 2, "--profile");
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use evm2llvm::{
-    Engine, Error, Fork, OptLevel, Options, Target, Toolchain,
+    Engine, Error, Extension, Fork, OptLevel, Options, Target, Toolchain,
     input::{Inputs, Several},
 };
 
@@ -29,6 +29,9 @@ pub struct Compilation {
     /// riscv64 or riscv32
     #[arg(long, default_value_t)]
     pub target: Target,
+    /// Extensions that the zkVM has: zba, zbb, zbs
+    #[arg(long = "target-feature", value_name = "NAMES", value_delimiter = ',')]
+    extensions: Vec<Extension>,
     /// The fork whose rules apply [default: a workload's or test's own, or else the latest on mainnet]
     #[arg(long, value_name = "NAME")]
     pub fork: Option<Fork>,
@@ -56,10 +59,12 @@ impl Compilation {
     pub fn options(&self) -> Options {
         Options {
             target: self.target,
+            extensions: self.extensions.iter().copied().collect(),
             fork: self.fork.unwrap_or_default(),
             opt_level: self.opt_level,
             checked: self.checked,
             trace: false,
+            stop_after: None,
             debug_lines: self.debug_lines,
             disabled_passes: self.disabled_passes.clone(),
         }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use alloy_primitives::Bytes;
-use clap::{Args, ValueEnum};
+use clap::{Args, ValueEnum, builder::ArgPredicate};
 use evm2llvm::{
     Emit, Error, Options, Toolchain,
     input::{Input, Several},
@@ -26,10 +26,11 @@ use crate::{
 pub struct Arguments {
     /// Deployed code: hex, raw bytes, the output of solc, Vyper, Foundry or Hardhat, a workload, a directory
     /// of those, or - for standard input
-    #[arg(value_name = "INPUT", required = true)]
+    #[arg(value_name = "INPUT", required_unless_present = "profile")]
     inputs: Vec<PathBuf>,
-    /// What to write
+    /// What to write; with --profile, lib
     #[arg(long, value_name = "KINDS", value_delimiter = ',', default_value = "obj")]
+    #[arg(default_value_if("profile", ArgPredicate::IsPresent, "lib"))]
     emit: Vec<Kind>,
     /// The output file, or - for standard output; with several inputs, a directory
     #[arg(short, long, value_name = "PATH")]
@@ -38,6 +39,11 @@ pub struct Arguments {
     selection: Selection,
     #[command(flatten)]
     compilation: Compilation,
+    /// Run none of the compiler's passes after this one
+    #[arg(long, value_name = "PASS")]
+    stop_after: Option<String>,
+    #[command(flatten)]
+    guidance: crate::profile::Guidance,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -48,6 +54,8 @@ enum Kind {
     Lib,
     /// LLVM IR as text
     LlvmIr,
+    /// The same before LLVM optimises it
+    LlvmIrUnoptimized,
     /// LLVM bitcode
     LlvmBc,
     /// RISC-V assembly
@@ -56,6 +64,8 @@ enum Kind {
     Ir,
     /// The control-flow graph, for Graphviz
     Cfg,
+    /// The EVM listing that -g refers to
+    Listing,
 }
 
 impl Kind {
@@ -68,6 +78,8 @@ impl Kind {
             Self::Asm => "s",
             Self::Ir => "ir",
             Self::Cfg => "dot",
+            Self::LlvmIrUnoptimized => "unoptimized.ll",
+            Self::Listing => "evm",
         }
     }
 
@@ -80,6 +92,8 @@ impl Kind {
             Self::Asm => Some(Emit::Assembly),
             Self::Ir => Some(Emit::Ir),
             Self::Cfg => Some(Emit::Cfg),
+            Self::LlvmIrUnoptimized => Some(Emit::LlvmIrUnoptimized),
+            Self::Listing => Some(Emit::Listing),
         }
     }
 }
@@ -92,17 +106,23 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error
     let several = if arguments.emit.contains(&Kind::Lib) { Several::TakeAll } else { Several::Refuse };
     let inputs = arguments.selection.read(&arguments.inputs, several)?;
     let (options, codes) = (arguments.compilation.options_for(&inputs)?, inputs.codes());
+    let options = Options { stop_after: arguments.stop_after.clone(), ..options };
+    if arguments.guidance.profile.is_some() {
+        if arguments.emit != [Kind::Lib] {
+            return Err(Error::input(
+                Path::new("--emit"),
+                "a profile makes one archive, so only lib will do",
+            ));
+        }
+        return arguments.guidance.write_archive(toolchain, &codes, &options, arguments.output.as_deref());
+    }
     let destinations = destinations(arguments, &inputs.contracts)?;
     let Built { products, lock, over_budget } = build(toolchain, &options, &arguments.emit, &codes)?;
     for (product, contents) in &products {
         output::write_to(&destinations[product], contents)?;
     }
     if let Some(lock) = lock {
-        let archive = &destinations[&(Kind::Lib, 0)];
-        // Nothing can lie beside a stream or a device.
-        if archive != Path::new("-") && archive.is_file() && !archive.starts_with("/dev") {
-            write_atomically(&Lock::path_beside(archive), lock.to_json().as_bytes())?;
-        }
+        write_lock(&lock, &destinations[&(Kind::Lib, 0)])?;
     }
     let codes = BTreeSet::from_iter(&codes);
     let written = match Vec::from_iter(destinations.values())[..] {
@@ -122,6 +142,18 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error
         eprintln!("warning: {contracts} over budget, and partly left to the interpreter");
     }
     Ok(())
+}
+
+/// Beside the archive, unless that went to a stream or a device.
+pub fn write_lock(lock: &Lock, archive: &Path) -> Result<(), Error> {
+    if archive == Path::new("-")
+        || archive.starts_with("/dev/fd")
+        || archive == Path::new("/dev/stdout")
+        || !archive.is_file()
+    {
+        return Ok(());
+    }
+    write_atomically(&Lock::path_beside(archive), lock.to_json().as_bytes())
 }
 
 struct Built {

@@ -7,6 +7,7 @@ mod cache;
 mod compile;
 mod fetch;
 mod output;
+mod profile;
 mod replay;
 mod report;
 mod run;
@@ -49,6 +50,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Run Ethereum's state tests on the RISC-V emulator
     Statetest(statetest::Arguments),
+    /// Record which code and paths past blocks ran, or merge such profiles
+    Profile(profile::Arguments),
     /// Replay many workloads, and save or compare their figures
     Bench(bench::Arguments),
     /// Get a contract's code, or blocks as workloads, from a node
@@ -86,6 +89,7 @@ fn execute(cli: Cli) -> Result<Passed, Error> {
         Some(Command::Run(arguments)) => run::execute(toolchain, &arguments),
         Some(Command::Replay(arguments)) => replay::execute(toolchain, &arguments),
         Some(Command::Statetest(arguments)) => statetest::execute(toolchain, &arguments),
+        Some(Command::Profile(arguments)) => profile::execute(&arguments).map(|()| true),
         Some(Command::Bench(arguments)) => bench::execute(toolchain, &arguments),
         Some(Command::Fetch(arguments)) => fetch::execute(&arguments).map(|()| true),
         Some(Command::Verify(arguments)) => verify::execute(&toolchain, &arguments),

@@ -46,6 +46,8 @@ pub struct Shared {
     pub execution: Execution,
     #[command(flatten)]
     pub compilation: Compilation,
+    #[command(flatten)]
+    guidance: crate::profile::Guidance,
 }
 
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
@@ -78,7 +80,21 @@ impl Shared {
         let options = self.compilation.options();
         let debug_lines = options.debug_lines || self.breakdown.is_wanted() || self.report.is_wanted();
         let options = Options { debug_lines, fork: Fork(workload.job.spec), ..options };
-        let replay = Replay::link(&toolchain, workload, &options, self.execution.engine())?;
+        let engine = self.execution.engine();
+        let chosen = if engine == evm2llvm::Engine::Compiled {
+            self.guidance.contracts(&toolchain, &[], &options)?
+        } else {
+            None
+        };
+        let replay = match chosen {
+            Some(contracts) => Replay::with_program(
+                &toolchain,
+                workload,
+                &options,
+                toolchain.link_contracts(contracts, &options)?,
+            )?,
+            None => Replay::link(&toolchain, workload, &options, engine)?,
+        };
         // Before running, so that a guest that faults can be examined.
         if let Some(directory) = &self.keep {
             replay.keep(directory)?;
@@ -89,7 +105,7 @@ impl Shared {
         if self.report.is_wanted() {
             let title = source.file_name().unwrap_or_default().to_string_lossy();
             let report = Report::new(&title, &workload.job, &replay.ours, &replayed)?;
-            self.report.write(&report, &toolchain, &options, self.breakdown.top)?;
+            self.report.write(&report, &options, self.breakdown.top)?;
         }
         let differences = &replayed.report.differences;
         differences.iter().take(DIFFERENCES_SHOWN).for_each(|difference| eprintln!("mismatch: {difference}"));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use evm2llvm::{Error, Options, Toolchain, report::Report, write_atomically};
+use evm2llvm::{Error, Options, report::Report, write_atomically};
 
 use crate::output;
 
@@ -24,13 +24,7 @@ impl Arguments {
         self.flamegraph.is_some() || self.report.is_some()
     }
 
-    pub fn write(
-        &self,
-        report: &Report<'_>,
-        toolchain: &Toolchain,
-        options: &Options,
-        rows: usize,
-    ) -> Result<(), Error> {
+    pub fn write(&self, report: &Report<'_>, options: &Options, rows: usize) -> Result<(), Error> {
         let save = |path: &Path, contents: &[u8]| {
             write_atomically(path, contents).map(|()| output::status(format!("Wrote {}", path.display())))
         };
@@ -38,7 +32,7 @@ impl Arguments {
             save(path, &report.flame_graph()?)?;
         }
         if let Some(path) = &self.report {
-            save(path, report.page(toolchain, options, rows)?.as_bytes())?;
+            save(path, report.page(options, rows)?.as_bytes())?;
         }
         Ok(())
     }

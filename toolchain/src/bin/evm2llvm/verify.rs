@@ -1,8 +1,10 @@
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
-use alloy_primitives::keccak256;
 use clap::Args;
-use evm2llvm::{Error, Toolchain, lock::Lock};
+use evm2llvm::{
+    Error, Toolchain,
+    lock::{Lock, hash_file},
+};
 
 use crate::{Passed, output};
 
@@ -18,6 +20,9 @@ pub struct Arguments {
     /// The archive to check [default: the one beside the lock file]
     #[arg(long, value_name = "FILE")]
     archive: Option<PathBuf>,
+    /// The profile that chose the contracts, if one did
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
 }
 
 pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
@@ -27,12 +32,12 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<Passed, E
         arguments.archive.clone().or((beside == arguments.lock || beside.exists()).then_some(beside));
     let mut differences = Vec::new();
     if let Some(archive) = &archive {
-        let hash = keccak256(fs::read(archive).map_err(Error::at(archive))?);
+        let hash = hash_file(archive)?;
         if hash != lock.archive {
             differences.push(format!("{} has hash {hash}, not {}", archive.display(), lock.archive));
         }
     }
-    differences.extend(lock.verify(toolchain, &path)?);
+    differences.extend(lock.verify(toolchain, &path, arguments.profile.as_deref())?);
     differences.iter().for_each(|difference| eprintln!("mismatch: {}: {difference}", path.display()));
     if differences.is_empty() {
         let subject = archive.map_or("the recorded archive".to_owned(), |file| file.display().to_string());
