@@ -9,7 +9,7 @@ use revm::bytecode::{OpCode, opcode as op};
 pub(crate) struct Instruction<'a> {
     pub pc: usize,
     pub opcode: u8,
-    immediate: &'a [u8],
+    pub immediate: &'a [u8],
 }
 
 pub(crate) fn disassemble(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> {

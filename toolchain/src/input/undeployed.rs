@@ -55,6 +55,13 @@ fn lacks_own_address(instructions: &[Instruction<'_>]) -> bool {
 
 /// solc leaves a PUSH32 of zeros, and Vyper a copy from just past the end of the code.
 fn unset_immutable(code: &[u8], instructions: &[Instruction<'_>]) -> Option<usize> {
+    // solc pushes no constant with leading zeros, so this is an immutable, and the constructor has run.
+    let is_set = |i: &Instruction<'_>| {
+        i.opcode == op::PUSH32 && i.immediate.starts_with(&[0]) && i.pushed() != Some(0)
+    };
+    if instructions.iter().any(is_set) {
+        return None;
+    }
     let is_unset = |window: &&[Instruction<'_>]| match (window[0].opcode, window[0].pushed()) {
         (op::PUSH32, Some(0)) => true,
         (op::PUSH2, Some(offset)) => offset == code.len() && window[2].opcode == op::CODECOPY,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inferno::flamegraph::{self, Options};
+use inferno::flamegraph::{self, Options, TextTruncateDirection};
 
 use super::{Report, hot_blocks::block_starts};
 use crate::{
@@ -18,6 +18,7 @@ impl Report<'_> {
         options.title = self.title.to_owned();
         options.count_name = "RISC-V instructions".to_owned();
         options.name_type = "Frame:".to_owned();
+        options.text_truncate_direction = TextTruncateDirection::Right;
         options.deterministic = true;
         let stacks = self.stacks();
         let mut svg = Vec::new();

@@ -95,6 +95,8 @@ fn code_that_is_not_as_on_chain_is_pointed_out() {
     warns("artifacts/hardhat/Owned.json", "immutable still unset, at pc 0x2d");
     warns("artifacts/vyper-combined.json --contract Owned", "immutable");
     warns("artifacts/combined.json --contract Doubling", "is a library");
+    sandbox.write("deployed.hex", format!("7f{:064x}7f{:064x}5500", 0, 7));
+    assert_eq!(sandbox.succeed("deployed.hex").stderr, "");
     warns("artifacts/hardhat", "not linked");
     sandbox.fail("artifacts/hardhat/Linked.json", 2, "--libraries");
     sandbox.fail("artifacts/solc.txt --contract Linked", 2, "solc.txt:20:181: __$");
