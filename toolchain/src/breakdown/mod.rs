@@ -75,7 +75,7 @@ impl Breakdown {
         *self.functions.entry(function.name.clone()).or_default() += cost;
         cost += block.callees;
         let mnemonic = match function.role {
-            Role::Interpreter => function.name.split('.').nth(2).unwrap_or_default(),
+            Role::Interpreter => function.interpreted_opcode().unwrap_or_default(),
             // The rest of a handler is among its first block's callees.
             Role::RevmHandler(opcode) if block.address == function.address => {
                 cost.code += block.hits.total() * dispatch_cost;

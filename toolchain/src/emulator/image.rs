@@ -84,6 +84,11 @@ fn contract_hash_prefix(name: &str) -> Option<u64> {
 }
 
 impl Symbol {
+    /// The mnemonic, if this is the interpreter's code for an opcode.
+    pub fn interpreted_opcode(&self) -> Option<&str> {
+        self.name.split('.').nth(2).filter(|_| self.role == Role::Interpreter)
+    }
+
     /// The first eight bytes of the code hash, if this is part of a compiled contract.
     pub fn contract(&self) -> Option<u64> {
         contract_hash_prefix(&self.name)

@@ -8,7 +8,7 @@ use super::{Report, hot_blocks::block_starts};
 use crate::{
     Error,
     breakdown::NO_OPCODE,
-    emulator::{Role, Split},
+    emulator::{Split, Symbol},
 };
 
 impl Report<'_> {
@@ -45,8 +45,7 @@ impl Report<'_> {
         }
         for block in &self.replayed.ours.profile {
             let function = self.program.image.function_at(block.address);
-            if let Some(function) = function.filter(|function| function.role == Role::Interpreter) {
-                let opcode = function.name.trim_start_matches("evm2llvm.op.");
+            if let Some(opcode) = function.and_then(Symbol::interpreted_opcode) {
                 let mut cost = block.own();
                 cost += block.callees;
                 stacks.push((format!("interpreted;{opcode}"), cost));
