@@ -34,6 +34,7 @@ pub struct Contract {
     pub over_budget: bool,
     /// If it serves a whole family, the hashes of the members that are known.
     pub members: Option<Vec<B256>>,
+    pub guide: Guide,
 }
 
 /// Code to compile, and how.
@@ -133,6 +134,7 @@ impl Toolchain {
             object,
             cpu_seconds,
             over_budget,
+            guide: guide.clone(),
             members: guide.shape.as_ref().map(|_| members.clone()),
         })
     }

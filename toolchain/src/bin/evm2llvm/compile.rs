@@ -1,23 +1,31 @@
 //! The bare command.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
-    io::{self, IsTerminal},
     path::{Path, PathBuf},
     time::Instant,
 };
 
 use alloy_primitives::Bytes;
 use clap::{Args, ValueEnum, builder::ArgPredicate};
-use evm2llvm::{Emit, Error, Options, Toolchain, input, write_atomically};
+use evm2llvm::{
+    Emit, Error, Options, Toolchain,
+    input::{Input, Several},
+    lock::Lock,
+    write_atomically,
+};
 use indicatif::HumanBytes;
 
-use crate::{arguments::Compilation, output};
+use crate::{
+    arguments::{Compilation, Selection},
+    output,
+};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Runtime bytecode, as hex or raw bytes; a directory of .hex and .bin files; or - for standard input
+    /// Deployed code: hex, raw bytes, the output of solc, Vyper, Foundry or Hardhat, a workload, a directory
+    /// of those, or - for standard input
     #[arg(value_name = "INPUT", required_unless_present = "profile")]
     inputs: Vec<PathBuf>,
     /// What to write; with --profile, lib
@@ -27,6 +35,8 @@ pub struct Arguments {
     /// The output file, or - for standard output; with several inputs, a directory
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     compilation: Compilation,
     /// Run none of the compiler's passes after this one
@@ -40,7 +50,7 @@ pub struct Arguments {
 enum Kind {
     /// An ELF object for each contract
     Obj,
-    /// One archive of all contracts, the interpreter and the dispatch table
+    /// One archive of all contracts, the interpreter and the dispatch table, with a lock file beside it
     Lib,
     /// LLVM IR as text
     LlvmIr,
@@ -93,9 +103,9 @@ type Product = (Kind, usize);
 
 pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error> {
     let start = Instant::now();
-    let options = arguments.compilation.options();
-    let files = input::expand(&arguments.inputs, &["hex", "bin", "bin-runtime"])?;
-    let codes = files.iter().map(|file| input::read_code(file)).collect::<Result<Vec<_>, _>>()?;
+    let several = if arguments.emit.contains(&Kind::Lib) { Several::TakeAll } else { Several::Refuse };
+    let inputs = arguments.selection.read(&arguments.inputs, several)?;
+    let (options, codes) = (arguments.compilation.options_for(&inputs)?, inputs.codes());
     let options = Options { stop_after: arguments.stop_after.clone(), ..options };
     if arguments.guidance.profile.is_some() {
         if arguments.emit != [Kind::Lib] {
@@ -106,45 +116,56 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error
         }
         return arguments.guidance.write_archive(toolchain, &codes, &options, arguments.output.as_deref());
     }
-    let destinations = destinations(arguments, &files, &codes)?;
-    let (products, over_budget) = build(toolchain, &options, &arguments.emit, &codes)?;
+    let destinations = destinations(arguments, &inputs.contracts)?;
+    let Built { products, lock, over_budget } = build(toolchain, &options, &arguments.emit, &codes)?;
     for (product, contents) in &products {
-        match &destinations[product] {
-            path if path == Path::new("-") => output::write(contents)?,
-            path => write_atomically(path, contents)?,
-        }
+        output::write_to(&destinations[product], contents)?;
     }
-    if over_budget > 0 || io::stderr().is_terminal() {
-        let written = match Vec::from_iter(destinations.values())[..] {
-            [only] => only.display().to_string(),
-            ref all => format!("{} files", all.len()),
-        };
-        eprintln!(
-            "Compiled {} contract{} ({}) for {} on {} to {written} in {:.1} s{}",
-            codes.len(),
-            if codes.len() == 1 { "" } else { "s" },
-            HumanBytes(codes.iter().map(|code| code.len() as u64).sum()),
-            options.fork,
-            options.target,
-            start.elapsed().as_secs_f64(),
-            if over_budget > 0 {
-                format!("; {over_budget} over budget, and partly left to the interpreter")
-            } else {
-                String::new()
-            },
-        );
+    if let Some(lock) = lock {
+        write_lock(&lock, &destinations[&(Kind::Lib, 0)])?;
+    }
+    let codes = BTreeSet::from_iter(&codes);
+    let written = match Vec::from_iter(destinations.values())[..] {
+        [only] => only.display().to_string(),
+        ref all => format!("{} files", all.len()),
+    };
+    output::status(format!(
+        "Compiled {} ({}) for {} on {} to {written} in {:.1} s",
+        output::plural(codes.len(), "contract"),
+        HumanBytes(codes.iter().map(|code| code.len() as u64).sum()),
+        options.fork,
+        options.target,
+        start.elapsed().as_secs_f64(),
+    ));
+    if over_budget > 0 {
+        let contracts = output::plural(over_budget, "contract");
+        eprintln!("warning: {contracts} over budget, and partly left to the interpreter");
     }
     Ok(())
 }
 
-/// The contents of every product, and how many contracts were over budget.
-fn build(
-    toolchain: &Toolchain,
-    options: &Options,
-    kinds: &[Kind],
-    codes: &[Bytes],
-) -> Result<(BTreeMap<Product, Vec<u8>>, usize), Error> {
-    let (mut products, mut over_budget) = (BTreeMap::new(), 0);
+/// Beside the archive, unless that went to a stream or a device.
+pub fn write_lock(lock: &Lock, archive: &Path) -> Result<(), Error> {
+    if archive == Path::new("-")
+        || archive.starts_with("/dev/fd")
+        || archive == Path::new("/dev/stdout")
+        || !archive.is_file()
+    {
+        return Ok(());
+    }
+    write_atomically(&Lock::path_beside(archive), lock.to_json().as_bytes())
+}
+
+struct Built {
+    products: BTreeMap<Product, Vec<u8>>,
+    /// There is one if there is an archive.
+    lock: Option<Lock>,
+    /// How many contracts were over budget.
+    over_budget: usize,
+}
+
+fn build(toolchain: &Toolchain, options: &Options, kinds: &[Kind], codes: &[Bytes]) -> Result<Built, Error> {
+    let (mut products, mut lock, mut over_budget) = (BTreeMap::new(), None, 0);
     let (uncached, emits): (Vec<_>, Vec<_>) =
         kinds.iter().filter_map(|&kind| Some((kind, kind.uncached()?))).unzip();
     if !uncached.is_empty() {
@@ -157,7 +178,9 @@ fn build(
         let contracts = toolchain.compile(codes, options)?;
         over_budget = contracts.iter().filter(|contract| contract.over_budget).count();
         if kinds.contains(&Kind::Lib) {
-            products.insert((Kind::Lib, 0), toolchain.archive(&contracts, options)?);
+            let archive = toolchain.archive(&contracts, options)?;
+            lock = Some(Lock::new(&archive, &contracts, options)?);
+            products.insert((Kind::Lib, 0), archive);
         }
         if kinds.contains(&Kind::Obj) {
             let objects: BTreeMap<_, _> =
@@ -167,36 +190,31 @@ fn build(
             }
         }
     }
-    Ok((products, over_budget))
+    Ok(Built { products, lock, over_budget })
 }
 
 /// Where each product goes. Refuses to write two to one file, or any over an input.
-fn destinations(
-    arguments: &Arguments,
-    files: &[PathBuf],
-    codes: &[Bytes],
-) -> Result<BTreeMap<Product, PathBuf>, Error> {
+fn destinations(arguments: &Arguments, inputs: &[Input]) -> Result<BTreeMap<Product, PathBuf>, Error> {
     let products = arguments.emit.iter().flat_map(|&kind| {
-        (0..if kind == Kind::Lib { 1 } else { files.len() }).map(move |index| (kind, index))
+        (0..if kind == Kind::Lib { 1 } else { inputs.len() }).map(move |index| (kind, index))
     });
-    let products: std::collections::BTreeSet<Product> = products.collect();
+    let products: BTreeSet<Product> = products.collect();
     let destination = |(kind, index): Product| {
-        let stem = match files[index].file_stem().unwrap_or_default().to_string_lossy() {
-            _ if kind == Kind::Lib && files.len() > 1 => "contracts".into(),
-            stem if stem == "-" => "contract".into(),
-            stem => stem,
+        let stem = match kind {
+            Kind::Lib if inputs.len() != 1 || inputs[0].fork.is_some() => "contracts".to_owned(),
+            _ => inputs[index].stem(),
         };
         let name = PathBuf::from(format!("{stem}.{}", kind.extension()));
         match &arguments.output {
             None => name,
             Some(path) if path == Path::new("-") => path.clone(),
-            Some(path) if path.is_dir() || path.to_string_lossy().ends_with('/') => path.join(name),
+            Some(path) if output::is_directory(path) => path.join(name),
             Some(path) if products.len() == 1 => path.clone(),
-            Some(path) if files.len() == 1 => path.with_extension(kind.extension()),
+            Some(path) if inputs.len() == 1 => path.with_extension(kind.extension()),
             Some(path) => path.join(name),
         }
     };
-    let inputs: Vec<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+    let files: BTreeSet<_> = inputs.iter().filter_map(|input| input.file.canonicalize().ok()).collect();
     let mut sources = BTreeMap::new();
     for &(kind, index) in &products {
         let path = destination((kind, index));
@@ -206,12 +224,12 @@ fn destinations(
             {
                 return Err(Error::input(Path::new("-o -"), "standard output can take only one binary file"));
             }
-        } else if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+        } else if path.canonicalize().is_ok_and(|path| files.contains(&path)) {
             return Err(Error::input(&path, "is an input, and would be overwritten: choose another -o"));
         } else if let Some(other) =
-            sources.insert(path.clone(), index).filter(|&other| codes[other] != codes[index])
+            sources.insert(path.clone(), index).filter(|&other| inputs[other].code != inputs[index].code)
         {
-            let (first, second) = (files[other].display(), files[index].display());
+            let (first, second) = (inputs[other].place(), inputs[index].place());
             return Err(Error::input(
                 &path,
                 format!("both {first} and {second} would be written here: rename one"),
