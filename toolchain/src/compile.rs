@@ -17,6 +17,7 @@ use revm::state::Bytecode;
 
 use crate::{
     Emit, Error, Job, Options, Toolchain,
+    annotate::{annotate, has_comments},
     cache::{self, Shelf},
     toolchain::in_thread_pool,
     write_atomically,
@@ -70,9 +71,26 @@ impl Toolchain {
         self.for_each_code(units, |unit| unit.code.len(), |unit| self.compile_one(unit, options))
     }
 
-    /// Compiles each code to each of `kinds`, bypassing the cache.
+    /// Compiles each code to each of `kinds`, bypassing the cache. LLVM IR and assembly name each pc and opcode.
     pub fn emit(&self, codes: &[Bytes], options: &Options, kinds: &[Emit]) -> Result<Vec<Compiled>, Error> {
-        self.for_each_code(codes, |code| code.len(), |code| lower(code, &Guide::default(), options, kinds))
+        let (commented, plain): (Vec<Emit>, Vec<Emit>) = kinds.iter().partition(|&&kind| has_comments(kind));
+        let with_lines = Options { debug_lines: true, ..options.clone() };
+        let emit_one = |code: &Bytes| {
+            let (mut outputs, mut over_budget) = (Vec::new(), false);
+            for (kinds, options) in [(&commented, &with_lines), (&plain, options)] {
+                if !kinds.is_empty() {
+                    let compiled = lower(code, &Guide::default(), options, kinds)?;
+                    over_budget |= compiled.over_budget;
+                    outputs.extend(kinds.iter().copied().zip(compiled.outputs));
+                }
+            }
+            outputs.sort_by_key(|(kind, _)| kinds.iter().position(|wanted| wanted == kind));
+            let finish = |(kind, output): (Emit, Vec<u8>)| {
+                if has_comments(kind) { annotate(&output, kind, code) } else { output }
+            };
+            Ok(Compiled { outputs: outputs.into_iter().map(finish).collect(), over_budget })
+        };
+        self.for_each_code(codes, |code| code.len(), emit_one)
     }
 
     /// One archive of the contracts, the interpreter and the dispatch table.

@@ -12,6 +12,7 @@
 //! # Ok::<(), evm2llvm::Error>(())
 //! ```
 
+mod annotate;
 pub mod bench;
 pub mod breakdown;
 mod cache;
@@ -24,6 +25,7 @@ pub mod fetch;
 mod guest;
 pub mod input;
 mod link;
+mod llvm_lines;
 pub mod lock;
 pub mod native;
 pub mod profile;

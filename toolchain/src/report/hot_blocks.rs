@@ -11,12 +11,13 @@ use evm2llvm_lower::equivalent_fork;
 use rayon::prelude::*;
 use revm::bytecode::{OpCode, opcode as op};
 
-use super::{Report, llvm_lines};
+use super::Report;
 use crate::{
     Contract, Emit, Error, Options,
     breakdown::{LineTable, instruction_hits},
     disassemble::disassemble,
     emulator::Split,
+    llvm_lines,
     toolchain::in_thread_pool,
 };
 

@@ -3,7 +3,6 @@
 mod flame_graph;
 mod hot_blocks;
 mod interpreted;
-mod llvm_lines;
 mod page;
 
 use std::collections::BTreeMap;
