@@ -112,13 +112,14 @@ impl<'ctx> Optimized<'ctx> {
             .write_to_memory_buffer(&module, if as_text { FileType::Assembly } else { FileType::Object });
         // SAFETY: the context is live.
         unsafe { LLVMContextSetDiagnosticHandler(context, None, std::ptr::null_mut()) };
-        match reports.error {
-            Some(message) => Err(Error::Llvm(message)),
-            None => Ok(MachineCode {
-                bytes: without_terminator(&buffer.map_err(llvm_error)?),
-                stack_bytes: reports.stack_bytes,
-            }),
+        if let Some(message) = reports.error {
+            return Err(Error::Llvm(message));
         }
+        let bytes = without_terminator(&buffer.map_err(llvm_error)?);
+        if !as_text {
+            crate::legality::check(&bytes, &self.machine.get_feature_string().to_string_lossy())?;
+        }
+        Ok(MachineCode { bytes, stack_bytes: reports.stack_bytes })
     }
 }
 

@@ -7,6 +7,7 @@
 mod backend;
 mod contract;
 mod emit;
+mod legality;
 mod opcodes;
 mod options;
 mod support;
@@ -37,6 +38,8 @@ pub enum Error {
     BrokenIr(#[from] BrokenIr),
     #[error("compiler bug: LLVM reports: {0}")]
     Llvm(String),
+    #[error("compiler bug: {0}")]
+    Illegal(#[from] legality::Illegal),
 }
 
 impl Error {
