@@ -1,32 +1,47 @@
 //! Embeds the sources of the guest and of the crates that it uses, so that the installed command
 //! builds guests without a checkout.
+//!
+//! They are reached through the links in `embedded`, because `cargo package` follows links, but leaves out
+//! other packages and any directory with a `Cargo.toml`.
 
-use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
+use std::{
+    env,
+    error::Error,
+    fmt::Write,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use walkdir::WalkDir;
 
-/// Relative to the workspace, whose manifest the runtime and protocol crates inherit from.
-const SOURCES: [&str; 9] = [
-    "Cargo.toml",
-    "runtime",
-    "toolchain/protocol",
-    "toolchain/guest/.cargo",
-    "toolchain/guest/Cargo.lock",
-    "toolchain/guest/Cargo.toml",
-    "toolchain/guest/riscv32.json",
-    "toolchain/guest/riscv64.json",
-    "toolchain/guest/src",
+/// Each link, and its place in the workspace, whose manifest the runtime and protocol crates inherit from.
+const SOURCES: [(&str, &str); 13] = [
+    ("workspace.toml", "Cargo.toml"),
+    ("runtime.toml", "runtime/Cargo.toml"),
+    ("runtime", "runtime/src"),
+    ("revm.toml", "runtime/revm/Cargo.toml"),
+    ("revm", "runtime/revm/src"),
+    ("protocol.toml", "toolchain/protocol/Cargo.toml"),
+    ("protocol", "toolchain/protocol/src"),
+    ("guest-config.toml", "toolchain/guest/.cargo/config.toml"),
+    ("guest.lock", "toolchain/guest/Cargo.lock"),
+    ("guest.toml", "toolchain/guest/Cargo.toml"),
+    ("riscv32.json", "toolchain/guest/riscv32.json"),
+    ("riscv64.json", "toolchain/guest/riscv64.json"),
+    ("guest", "toolchain/guest/src"),
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let workspace = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");
+    let embedded = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("embedded");
     let mut table = String::from("&[\n");
-    for source in SOURCES {
-        println!("cargo::rerun-if-changed=../{source}");
-        for entry in WalkDir::new(workspace.join(source)).sort_by_file_name() {
+    for (link, place) in SOURCES {
+        println!("cargo::rerun-if-changed=embedded/{link}");
+        let root = embedded.join(link);
+        for entry in WalkDir::new(&root).sort_by_file_name() {
             let path = entry?.into_path();
             if path.is_file() {
-                writeln!(table, "({:?}, include_bytes!({path:?})),", path.strip_prefix(&workspace)?)?;
+                let name: PathBuf = Path::new(place).iter().chain(path.strip_prefix(&root)?).collect();
+                writeln!(table, "({name:?}, include_bytes!({path:?})),")?;
             }
         }
     }

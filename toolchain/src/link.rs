@@ -4,7 +4,7 @@ use std::{env, ffi::OsString, fs, io::ErrorKind, path::PathBuf, process::Command
 
 use crate::{Error, emulator::Image};
 
-const SCRIPT: &str = include_str!("../guest/link.ld");
+const SCRIPT: &str = include_str!("../embedded/link.ld");
 
 /// Links `files`, and `table` if there is one. The script places objects by the endings of their names:
 /// `.contract.o` and `.support.o`.
@@ -54,4 +54,27 @@ fn linkers() -> Vec<OsString> {
     }
     let beside_llvm = option_env!("LLVM_SYS_221_PREFIX").map(|prefix| format!("{prefix}/bin/ld.lld"));
     beside_llvm.into_iter().map(OsString::from).chain(["ld.lld-22".into(), "ld.lld".into()]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use evm2llvm_lower::dispatch_table;
+
+    use super::*;
+    use crate::{Options, Toolchain, guest::Flavour};
+
+    #[test]
+    fn a_program_for_another_abi_fails_to_link() {
+        let (toolchain, options) = (Toolchain::new().unwrap(), Options::default());
+        let guest = toolchain.guest_library(Flavour::Evm2llvm, options.target).unwrap();
+        let files = [guest, toolchain.support_object(&options).unwrap()];
+        let mut table = dispatch_table(&[], &options).unwrap();
+        assert!(link(&files, Some(&table)).is_ok());
+
+        let name = "evm2llvm_program_abi";
+        let start = table.windows(name.len()).position(|bytes| bytes == name.as_bytes()).unwrap();
+        table[start + name.len()] = b'0';
+        let error = link(&files, Some(&table)).err().unwrap().to_string();
+        assert!(error.contains(&format!("undefined symbol: {name}")), "{error}");
+    }
 }
