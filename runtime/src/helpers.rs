@@ -5,7 +5,7 @@
 use core::mem::MaybeUninit;
 use core::ptr;
 
-use crate::{Frame, U256, arithmetic, bytes};
+use crate::{Frame, U256, accelerators, arithmetic, bytes};
 
 unsafe extern "C" {
     fn evm2llvm_keccak256(bytes: *const u8, len: usize, out: *mut u8);
@@ -24,22 +24,22 @@ unsafe fn hash_into(result: &mut U256, input: *const u8, len: usize) {
 crate::export! {
     extern "C" fn evm2llvm_helper_div(frame: &mut Frame) {
         let [dividend, divisor, ..] = &mut frame.operands;
-        arithmetic::div(dividend, divisor);
+        accelerators::div(dividend, divisor);
     }
 
     extern "C" fn evm2llvm_helper_mod(frame: &mut Frame) {
         let [dividend, divisor, ..] = &mut frame.operands;
-        arithmetic::rem(dividend, divisor);
+        accelerators::rem(dividend, divisor);
     }
 
     extern "C" fn evm2llvm_helper_signed_div(frame: &mut Frame) {
         let [dividend, divisor, ..] = &mut frame.operands;
-        arithmetic::signed_div(dividend, divisor);
+        accelerators::signed_div(dividend, divisor);
     }
 
     extern "C" fn evm2llvm_helper_signed_mod(frame: &mut Frame) {
         let [dividend, divisor, ..] = &mut frame.operands;
-        arithmetic::signed_rem(dividend, divisor);
+        accelerators::signed_rem(dividend, divisor);
     }
 
     extern "C" fn evm2llvm_helper_add_mod(frame: &mut Frame) {
@@ -48,13 +48,13 @@ crate::export! {
     }
 
     extern "C" fn evm2llvm_helper_mul_mod(frame: &mut Frame) {
-        let [left, right, modulus, _] = &mut frame.operands;
-        arithmetic::mul_mod(left, right, modulus);
+        let [operands @ .., _] = &mut frame.operands;
+        accelerators::mul_mod(operands);
     }
 
     extern "C" fn evm2llvm_helper_exp(frame: &mut Frame) -> usize {
         let [base, exponent, ..] = &mut frame.operands;
-        arithmetic::exp(base, exponent)
+        accelerators::exp(base, exponent)
     }
 
     extern "C" fn evm2llvm_helper_leading_zeros(frame: &mut Frame) -> usize {

@@ -21,6 +21,7 @@ macro_rules! export {
 }
 
 pub mod abi;
+pub mod accelerators;
 pub mod arithmetic;
 pub mod bytes;
 mod execute;

@@ -1,5 +1,7 @@
 //! The public face: a revm that runs compiled code where it can.
 
+mod system_call;
+
 use alloc::boxed::Box;
 
 use evm2llvm_runtime::Program;
@@ -13,7 +15,7 @@ use revm::interpreter::InterpreterResult;
 use revm::interpreter::instructions::gas_table_spec;
 use revm::interpreter::interpreter::EthInterpreter;
 use revm::primitives::hardfork::SpecId;
-use revm::{Context, Database, ExecuteEvm};
+use revm::{Context, Database, ExecuteEvm, InspectEvm, Inspector};
 
 use crate::engine::{Abort, Engine};
 use crate::handler::CompiledHandler;
@@ -39,6 +41,8 @@ pub const DEFAULT_HOST_STACK: usize = 1 << 20;
 pub struct Evm<DB: Database, INSP, P> {
     stock: StockEvm<DB, INSP, P>,
     engine: Option<Box<Engine>>,
+    /// Where the engine waits while the precompiles may not be Ethereum's.
+    parked_engine: Option<Box<Engine>>,
     fallbacks: u64,
 }
 
@@ -64,7 +68,7 @@ where
         let engine = Program::linked()
             .filter(|program| suits(program, &stock))
             .map(|program| Engine::new(program, &stock.ctx.cfg, &stock.ctx.block, host_stack));
-        Self { stock, engine, fallbacks: 0 }
+        Self { stock, engine, parked_engine: None, fallbacks: 0 }
     }
 
     /// Executes one transaction, and returns its result and the state that it read and changed.
@@ -74,11 +78,43 @@ where
         // SAFETY: the original is forgotten.
         unsafe { replace_by_limbs(&mut self.stock.ctx.tx, &mut tx) };
         core::mem::forget(tx);
-        let Some(engine) = self.engine.as_deref_mut().filter(|_| fits) else { return self.fall_back() };
+        let Some(engine) = self.engine.as_deref_mut().filter(|_| fits) else {
+            return self.transact_without_engine();
+        };
         let Some(intrinsic) = plain_call::intrinsic_gas(&mut self.stock.ctx) else {
             return self.transact_any();
         };
         plain_call::transact(engine, &mut self.stock, intrinsic).or_else(|error| self.recover(error))
+    }
+
+    /// Executes one transaction on stock revm, which reports each step to the inspector.
+    pub fn inspect(&mut self, tx: TxEnv) -> Result<ResultAndState, EVMError<DB::Error>>
+    where
+        INSP: Inspector<EthContext<DB>>,
+    {
+        self.fallbacks += 1;
+        self.stock.inspect_tx(tx)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn transact_without_engine(&mut self) -> Result<ResultAndState, EVMError<DB::Error>> {
+        if !self.unpark_engine() {
+            return self.fall_back();
+        }
+        let tx = core::mem::take(&mut self.stock.ctx.tx);
+        self.transact(tx)
+    }
+
+    /// Takes the engine back if it was parked and the precompiles are still at Ethereum's addresses.
+    fn unpark_engine(&mut self) -> bool {
+        let addresses = self.stock.precompiles.warm_addresses();
+        let Some(engine) = self.parked_engine.take_if(|engine| engine.precompiles.is_same_as(addresses))
+        else {
+            return false;
+        };
+        self.engine = Some(engine);
+        true
     }
 
     #[inline(never)]
@@ -94,9 +130,12 @@ where
     /// left to stock revm.
     #[cold]
     fn recover(&mut self, error: EVMError<DB::Error>) -> Result<ResultAndState, EVMError<DB::Error>> {
+        if self.discard_state() == Some(Abort::MemoryLimit) { self.fall_back() } else { Err(error) }
+    }
+
+    fn discard_state(&mut self) -> Option<Abort> {
         self.stock.finalize();
-        let abort = self.engine.as_deref_mut().and_then(|engine| engine.abort.take());
-        if abort == Some(Abort::MemoryLimit) { self.fall_back() } else { Err(error) }
+        self.engine.as_deref_mut().and_then(|engine| engine.abort.take())
     }
 
     #[cold]
@@ -106,13 +145,30 @@ where
         self.stock.replay()
     }
 
-    /// How many transactions ran on stock revm.
+    /// Whether compiled code is linked in and suited this revm when it was wrapped.
+    pub fn has_compiled_code(&self) -> bool {
+        self.engine.is_some() || self.parked_engine.is_some()
+    }
+
+    /// Leaves all that follows to stock revm.
+    pub fn abandon_compiled_code(&mut self) {
+        (self.engine, self.parked_engine) = (None, None);
+    }
+
+    /// How many transactions and system calls ran on stock revm.
     pub fn fallbacks(&self) -> u64 {
         self.fallbacks
     }
 
     pub fn db_mut(&mut self) -> &mut DB {
         &mut self.stock.ctx.journaled_state.database
+    }
+
+    /// The database, the inspector and the precompiles. The next transaction checks the last again.
+    pub fn components_mut(&mut self) -> (&mut DB, &mut INSP, &mut P) {
+        self.parked_engine = self.engine.take().or(self.parked_engine.take());
+        let StockEvm { ctx, inspector, precompiles, .. } = &mut self.stock;
+        (&mut ctx.journaled_state.database, inspector, precompiles)
     }
 
     pub fn stock(&self) -> &StockEvm<DB, INSP, P> {
