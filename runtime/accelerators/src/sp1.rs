@@ -1,4 +1,4 @@
-//! SP1's system calls. It has none for division, and plain multiplication is cheaper without one.
+//! SP1's system calls. It has none for division.
 
 use core::arch::asm;
 use core::slice;
@@ -22,12 +22,22 @@ pub unsafe extern "C" fn evm2llvm_keccak256(bytes: *const u8, len: usize, out: &
     });
 }
 
-/// The runtime passes no modulus of zero, which SP1 would take for 2^256.
+/// The runtime passes no modulus of zero.
 #[unsafe(no_mangle)]
-extern "C" fn evm2llvm_mul_mod(words: &mut [U256; 3]) {
-    let left = words.as_mut_ptr();
-    // SAFETY: the call reads the factor and the modulus behind it, and changes only the first word.
+extern "C" fn evm2llvm_mul_mod([left, right_and_modulus @ ..]: &mut [U256; 3]) {
+    uint256_mul(left, right_and_modulus);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn evm2llvm_multiply(left: &mut U256, right: &U256) {
+    uint256_mul(left, &[*right, U256::ZERO]);
+}
+
+/// A modulus of zero stands for 2^256.
+#[inline(always)]
+fn uint256_mul(left: &mut U256, right_and_modulus: &[U256; 2]) {
+    // SAFETY: the call reads the three words, and changes only the first.
     unsafe {
-        asm!("ecall", inlateout("t0") UINT256_MUL => _, in("a0") left, in("a1") left.add(1), options(nostack));
+        asm!("ecall", inlateout("t0") UINT256_MUL => _, in("a0") left, in("a1") right_and_modulus, options(nostack));
     }
 }
