@@ -84,6 +84,11 @@ fn contract_hash_prefix(name: &str) -> Option<u64> {
 }
 
 impl Symbol {
+    /// The mnemonic, if this is the interpreter's code for an opcode.
+    pub fn interpreted_opcode(&self) -> Option<&str> {
+        self.name.split('.').nth(2).filter(|_| self.role == Role::Interpreter)
+    }
+
     /// The first eight bytes of the code hash, if this is part of a compiled contract.
     pub fn contract(&self) -> Option<u64> {
         contract_hash_prefix(&self.name)
@@ -159,6 +164,12 @@ impl Image {
 
     pub(super) fn segments(&self) -> impl Iterator<Item = (u64, &[u8])> {
         self.segments.iter().map(|(address, bytes)| (*address, &self.elf[bytes.clone()]))
+    }
+
+    pub(crate) fn word_at(&self, address: u64) -> Option<u32> {
+        let mut rests =
+            self.segments().filter_map(|(start, bytes)| bytes.get(address.checked_sub(start)? as usize..));
+        rests.find_map(|rest| rest.first_chunk().copied()).map(u32::from_le_bytes)
     }
 
     /// How many opcodes the interpreter starts by executing the instruction at `address`.

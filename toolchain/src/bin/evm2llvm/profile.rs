@@ -10,8 +10,8 @@ use bytesize::ByteSize;
 use clap::Args;
 use evm2llvm::{
     Contract, Error, Options, Toolchain, input,
+    lock::Lock,
     profile::{Profile, Selection},
-    write_atomically,
 };
 use indicatif::{HumanBytes, HumanCount};
 
@@ -95,11 +95,12 @@ impl Guidance {
         }
         let contracts = self.contracts(toolchain, required, options)?.unwrap_or_default();
         let archive = toolchain.archive(&contracts, options)?;
-        if path == Path::new("-") {
-            crate::output::write(&archive)
-        } else {
-            write_atomically(&path, &archive)
+        let mut lock = Lock::new(&archive, &contracts, options)?;
+        if let Some(profile) = &self.profile {
+            lock.record_profile(profile, self.size_budget.map(|size| size.0), required)?;
         }
+        crate::output::write_to(&path, &archive)?;
+        crate::compile::write_lock(&lock, &path)
     }
 }
 

@@ -3,7 +3,9 @@ use std::path::{Path, PathBuf};
 use alloy_primitives::U64;
 use clap::Args;
 use evm2llvm::{
-    Error, Job, Options, Receipt, Status, Toolchain, call_job, compare, input, native,
+    Error, Fork, Job, Options, Receipt, Status, Toolchain, call_job, compare,
+    input::{self, Several},
+    native,
     replay::{Figures, Replayed, ReportedReceipt},
     trace,
     workload::Workload,
@@ -11,12 +13,19 @@ use evm2llvm::{
 use revm::primitives::eip7825::TX_GAS_LIMIT_CAP;
 use serde::Serialize;
 
-use crate::{Passed, output, replay};
+use crate::{Passed, arguments::Selection, output, replay};
 
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  evm2llvm run Token.hex --calldata 0x18160ddd
+  evm2llvm run out/Token.sol/Token.json --calldata 0x18160ddd --report token.html
+  evm2llvm run solc-output.json --contract Token --trace")]
 pub struct Arguments {
-    /// Runtime bytecode, as hex or raw bytes, or - for standard input
+    /// Deployed code, in any form that can be compiled, or - for standard input
     input: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
     /// The call's input
     #[arg(long, value_name = "HEX", default_value = "0x")]
     calldata: String,
@@ -24,7 +33,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = TX_GAS_LIMIT_CAP)]
     gas: u64,
     /// Print an EIP-3155 trace, and no instruction counts
-    #[arg(long, conflicts_with_all = ["keep", "breakdown", "breakdown_asm"])]
+    #[arg(long, conflicts_with_all = ["keep", "breakdown", "breakdown_asm", "flamegraph", "report"])]
     trace: bool,
     #[command(flatten)]
     shared: replay::Shared,
@@ -41,20 +50,26 @@ struct Report<'a> {
 
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
     let shared = &arguments.shared;
+    let inputs = arguments.selection.read(std::slice::from_ref(&arguments.input), Several::Refuse)?;
     let (code, calldata) =
-        (input::read_code(&arguments.input)?, input::parse_hex(&arguments.calldata, "--calldata")?);
-    let job = call_job(shared.compilation.options().fork, code, calldata, arguments.gas);
+        (inputs.only()?.code.clone(), input::parse_hex(&arguments.calldata, "--calldata")?);
+    let job = call_job(shared.compilation.options_for(&inputs)?.fork, code, calldata, arguments.gas);
     if arguments.trace {
         return print_trace(&shared.execution.configure(toolchain), &job, shared);
     }
-    shared.replay(toolchain, &Workload { job, receipts: Vec::new() }, |Replayed { ours, report, .. }| {
-        let receipt = valid(&ours.receipts[0])?;
-        Ok(if shared.execution.json {
-            output::pretty_json(&Report { receipt: &report.receipts[0], replay: report })
-        } else {
-            describe(receipt, &report.figures)
-        })
-    })
+    shared.replay(
+        toolchain,
+        &arguments.input,
+        &Workload { job, receipts: Vec::new() },
+        |Replayed { ours, report, .. }| {
+            let receipt = valid(&ours.receipts[0])?;
+            Ok(if shared.execution.json {
+                output::pretty_json(&Report { receipt: &report.receipts[0], replay: report })
+            } else {
+                describe(receipt, &report.figures)
+            })
+        },
+    )
 }
 
 /// The gas limit is the only thing that a user can get wrong in this transaction.
@@ -82,7 +97,7 @@ fn describe(receipt: &Receipt, figures: &Figures) -> String {
 }
 
 fn print_trace(toolchain: &Toolchain, job: &Job, shared: &replay::Shared) -> Result<Passed, Error> {
-    let options = Options { trace: true, ..shared.compilation.options() };
+    let options = Options { trace: true, fork: Fork(job.spec), ..shared.compilation.options() };
     let outcome = toolchain.run_job(job, &options, shared.execution.engine())?;
     let receipt = valid(&outcome.receipts[0])?;
     if receipt.fell_back {
