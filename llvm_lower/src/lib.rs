@@ -142,13 +142,7 @@ fn emit_all(
 }
 
 fn object(name: &str, options: &Options, fill: impl FnOnce(&Emitter<'_>)) -> Result<Vec<u8>, Error> {
-    let options = Options {
-        target: options.target,
-        extensions: options.extensions.clone(),
-        fork: options.fork,
-        trace: options.trace,
-        ..Options::default()
-    };
+    let options = options.for_support();
     let context = Context::create();
     let emitter = Emitter::new(&context, name, &options);
     fill(&emitter);

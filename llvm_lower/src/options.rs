@@ -125,6 +125,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// Only those on which the interpreter and the dispatch table depend.
+    pub fn for_support(&self) -> Self {
+        let Self { target, fork, trace, .. } = *self;
+        Self { target, extensions: self.extensions.clone(), fork, trace, ..Self::default() }
+    }
+
     /// The target's features, as LLVM spells them.
     pub(crate) fn features(&self) -> String {
         self.extensions

@@ -112,13 +112,7 @@ impl Toolchain {
 
     /// The generated interpreter and the routines that contracts share.
     pub(crate) fn support_object(&self, options: &Options) -> Result<PathBuf, Error> {
-        let options = Options {
-            target: options.target,
-            extensions: options.extensions.clone(),
-            fork: options.fork,
-            trace: options.trace,
-            ..Options::default()
-        };
+        let options = options.for_support();
         let path = self.object_path(&[], &options, "support.o");
         if !path.exists() {
             write_atomically(&path, &in_thread_pool(|| evm2llvm_lower::support_object(&options))?)?;

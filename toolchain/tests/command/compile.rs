@@ -1,64 +1,25 @@
-//! The command, as a user meets it.
-
-use std::{
-    env, fs,
-    path::PathBuf,
-    process::{Command, Output},
-};
+use std::{env, path::PathBuf, process::Command};
 
 use object::{Architecture, Object, read::archive::ArchiveFile};
 use serde_json::Value;
-use tempfile::TempDir;
+
+use crate::sandbox::{Sandbox, expect_status};
 
 /// Counts down from the first word of calldata, and returns 42.
 const COUNTDOWN: &str = "5f355b600190038060025750602a5f5260205ff3";
 const ALL_KINDS: &str = "obj,lib,llvm-ir,llvm-bc,asm,ir,cfg";
 
-/// A directory that holds `countdown.hex`.
-struct Sandbox(TempDir);
-
-impl Sandbox {
-    fn new() -> Self {
-        let sandbox = Self(tempfile::tempdir().unwrap());
-        sandbox.write("countdown.hex", COUNTDOWN);
-        sandbox
-    }
-
-    fn write(&self, name: &str, contents: &str) {
-        fs::write(self.0.path().join(name), contents).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn text(&self, name: &str) -> String {
-        String::from_utf8(self.read(name)).unwrap()
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_evm2llvm"));
-        command.current_dir(self.0.path()).args(arguments.split_whitespace());
-        command
-    }
-
-    /// With a cache of its own, so that it really compiles.
-    fn compile(&self, arguments: &str) -> Vec<u8> {
-        succeed(self.command(arguments).env("XDG_CACHE_HOME", self.0.path()))
-    }
-
-    fn assert_refused(&self, arguments: &str, place: &str) {
-        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
-        let message = String::from_utf8_lossy(&stderr);
-        assert_eq!(status.code(), Some(2), "{arguments}: {message}");
-        assert!(message.contains(place) && stdout.is_empty(), "{arguments}: {message}");
-    }
+fn with_countdown() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("countdown.hex", COUNTDOWN);
+    sandbox
 }
 
-fn succeed(command: &mut Command) -> Vec<u8> {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    output.stdout
+impl Sandbox {
+    /// With a cache of its own, so that it really compiles.
+    fn compile(&self, arguments: &str) -> Vec<u8> {
+        expect_status(self.command(arguments).env("XDG_CACHE_HOME", self.path("cache")), 0).stdout
+    }
 }
 
 fn llvm_as() -> PathBuf {
@@ -69,26 +30,26 @@ fn llvm_as() -> PathBuf {
 
 #[test]
 fn bad_input_gets_status_2_and_its_place() {
-    let sandbox = Sandbox::new();
+    let sandbox = with_countdown();
     sandbox.write("bad.hex", "6001\n60zz");
     sandbox.write("odd.hex", "0x600");
-    sandbox.write("huge.hex", &"00".repeat((1 << 20) + 1));
+    sandbox.write("huge.hex", "00".repeat((1 << 20) + 1));
     sandbox.write("broken.json", "{\"fork\": \"Osaka\",\n\"pre\": [}");
-    sandbox.assert_refused("bad.hex", "bad.hex:2:3");
-    sandbox.assert_refused("odd.hex", "odd.hex:1:5");
-    sandbox.assert_refused("huge.hex", "huge.hex: 1048577 bytes");
-    sandbox.assert_refused("missing.hex", "missing.hex");
-    sandbox.assert_refused("countdown.hex --fork Kyoto", "Kyoto");
-    sandbox.assert_refused("countdown.hex --target x86", "x86");
-    sandbox.assert_refused("countdown.hex -o countdown.hex", "overwritten");
-    sandbox.assert_refused("run countdown.hex --calldata 0x0g", "--calldata:1:4");
-    sandbox.assert_refused("replay broken.json", "broken.json");
-    sandbox.assert_refused("replay broken.json", "line 2");
+    sandbox.fail("bad.hex", 2, "bad.hex:2:3");
+    sandbox.fail("odd.hex", 2, "odd.hex:1:5");
+    sandbox.fail("huge.hex", 2, "huge.hex: 1048577 bytes");
+    sandbox.fail("missing.hex", 2, "missing.hex");
+    sandbox.fail("countdown.hex --fork Kyoto", 2, "Kyoto");
+    sandbox.fail("countdown.hex --target x86", 2, "x86");
+    sandbox.fail("countdown.hex -o countdown.hex", 2, "overwritten");
+    sandbox.fail("run countdown.hex --calldata 0x0g", 2, "--calldata:1:4");
+    sandbox.fail("replay broken.json", 2, "broken.json");
+    sandbox.fail("replay broken.json", 2, "line 2");
 }
 
 #[test]
 fn each_kind_of_output_is_what_it_says() {
-    let sandbox = Sandbox::new();
+    let sandbox = with_countdown();
     sandbox.compile(&format!("countdown.hex --emit {ALL_KINDS}"));
     sandbox.compile("countdown.hex --target riscv32 -o narrow.o");
     let architecture = |bytes: &[u8]| object::File::parse(bytes).unwrap().architecture();
@@ -105,15 +66,15 @@ fn each_kind_of_output_is_what_it_says() {
     assert!(sandbox.text("countdown.ir").to_lowercase().contains("calldataload"));
     assert!(sandbox.text("countdown.dot").starts_with("digraph"));
     assert!(sandbox.text("countdown.ll").contains("define "));
-    succeed(Command::new(llvm_as()).current_dir(sandbox.0.path()).args(["countdown.ll", "-o", "checked.bc"]));
+    expect_status(Command::new(llvm_as()).arg(sandbox.path("countdown.ll")), 0);
     assert_eq!(sandbox.compile("countdown.hex --emit asm -o -"), sandbox.read("countdown.s"));
 }
 
 #[test]
 fn the_same_input_gives_the_same_bytes() {
-    let sandboxes = [Sandbox::new(), Sandbox::new()];
+    let sandboxes = [with_countdown(), with_countdown()];
     for sandbox in &sandboxes {
-        sandbox.write("collatz.hex", include_str!("../../examples/collatz.hex"));
+        sandbox.write("collatz.hex", include_str!("../../../examples/collatz.hex"));
         sandbox.compile(&format!("collatz.hex --emit {ALL_KINDS}"));
     }
     for extension in ["o", "a", "ll", "bc", "s", "ir", "dot"] {
@@ -124,7 +85,7 @@ fn the_same_input_gives_the_same_bytes() {
 
 #[test]
 fn empty_code_a_truncated_push_and_trailing_data_compile() {
-    let sandbox = Sandbox::new();
+    let sandbox = with_countdown();
     for code in ["", "0x", "7f01", "00a264fe5b"] {
         sandbox.write("odd.hex", code);
         assert!(sandbox.compile("odd.hex -o -").starts_with(b"\x7fELF"), "{code:?}");
@@ -133,10 +94,9 @@ fn empty_code_a_truncated_push_and_trailing_data_compile() {
 
 #[test]
 fn run_reports_the_result_or_a_trace() {
-    let sandbox = Sandbox::new();
-    let run = |option: &str| {
-        succeed(&mut sandbox.command(&format!("run countdown.hex --calldata {:064x} {option}", 2)))
-    };
+    let sandbox = with_countdown();
+    let run =
+        |option: &str| sandbox.succeed(&format!("run countdown.hex --calldata {:064x} {option}", 2)).stdout;
     let report: Value = serde_json::from_slice(&run("--json")).unwrap();
     assert_eq!(report["output"], format!("0x{:064x}", 42));
     assert_eq!(report["mismatches"], 0);

@@ -1,8 +1,10 @@
-//! The files that the command reads and writes.
+//! The command, as a user meets it.
 
+mod compile;
 mod fetch;
 mod inputs;
 mod lock;
 mod mock_node;
+mod profiles;
 mod reports;
 mod sandbox;
