@@ -4,12 +4,15 @@ use std::ffi::{CStr, c_void};
 use std::sync::Once;
 
 use inkwell::OptimizationLevel;
+use inkwell::basic_block::BasicBlock;
 use inkwell::context::AsContextRef;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
     self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple,
 };
+use inkwell::types::AnyTypeEnum;
+use inkwell::values::{InstructionOpcode, InstructionValue};
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
@@ -65,7 +68,18 @@ fn target_machine(options: &Options) -> TargetMachine {
 /// LLVM's register allocation takes time and memory as the square of a function's basic blocks.
 pub fn is_too_tangled(module: &Module<'_>) -> bool {
     const MAX_BLOCKS: u64 = 7000;
-    let squares = module.get_functions().map(|function| u64::from(function.count_basic_blocks()).pow(2));
+    // The carry of a wide sum becomes a branch.
+    let branches =
+        |instruction: InstructionValue<'_>| match (instruction.get_opcode(), instruction.get_type()) {
+            (InstructionOpcode::Add | InstructionOpcode::Sub, AnyTypeEnum::IntType(int)) => {
+                int.get_bit_width() / 128
+            }
+            _ => 0,
+        };
+    let blocks = |block: BasicBlock<'_>| u64::from(1 + block.get_instructions().map(branches).sum::<u32>());
+    let squares = module
+        .get_functions()
+        .map(|function| function.get_basic_block_iter().map(blocks).sum::<u64>().pow(2));
     squares.sum::<u64>() > MAX_BLOCKS.pow(2)
 }
 

@@ -119,9 +119,9 @@ impl Engine {
         engine
     }
 
-    /// Forgets the last transaction, and notes what the attached world's makes warm. Returns its sender.
+    /// Forgets the last transaction, and takes the origin and the gas price from the attached world's.
     #[inline(always)]
-    pub fn start_transaction<'a>(&mut self) -> Result<&'a mut revm::state::Account, Fault> {
+    pub fn reset(&mut self) {
         self.accounts.clear();
         self.storage.clear();
         self.transient.clear();
@@ -133,10 +133,17 @@ impl Engine {
         state.reserve(if tx.data.is_empty() { 3 } else { USUAL_ACCOUNTS });
         self.state_capacity = state.capacity();
         self.sender = self.row_of_address(&tx.caller);
-        self.accounts[self.sender].value.is_warm = true;
         self.environment.origin = self.accounts[self.sender].key;
         self.environment.gas_price =
             U256::from(tx.effective_gas_price(self.environment.base_fee.wrapping_to()));
+    }
+
+    /// Also notes what the transaction makes warm. Returns its sender.
+    #[inline(always)]
+    pub fn start_transaction<'a>(&mut self) -> Result<&'a mut revm::state::Account, Fault> {
+        self.reset();
+        let tx = self.world().transaction();
+        self.accounts[self.sender].value.is_warm = true;
         for item in tx.access_list.iter().filter(|_| tx.tx_type != TransactionType::Legacy) {
             let row = self.row_of_address(&item.address);
             self.accounts[row].value.is_warm = true;

@@ -14,6 +14,8 @@ use super::{Family, Profile};
 use crate::{Contract, Error, Options, Toolchain, compile::Unit};
 
 const ROUNDS: usize = 4;
+/// Forecasts count no more of one contract in its busiest block, so that they describe a usual block.
+const OUTLIER_OPCODES: u64 = 50_000;
 /// Guards test for fewer bits than this.
 const GUARD_BITS: u16 = 27;
 /// A load is taken to be small after this many small results, well short of the guard's limit.
@@ -219,6 +221,8 @@ impl Toolchain {
         };
         let mut chosen: Vec<Chosen> = planner.choose(limit, true).into_iter().map(describe).collect();
         chosen.sort_by_key(|chosen| std::cmp::Reverse(chosen.opcodes_per_block));
+        let excess = |family: &Family| family.peak_opcodes.saturating_sub(OUTLIER_OPCODES);
+        let usual_opcodes = profile.families.values().map(excess).fold(profile.opcodes, u64::saturating_sub);
         let forecast = |budget: u64| {
             let choice = planner.choose(budget, false);
             let gain: f64 =
@@ -226,7 +230,7 @@ impl Toolchain {
             Forecast {
                 budget,
                 contracts: choice.len(),
-                compiled_percent: 100.0 * gain / profile.opcodes.max(1) as f64,
+                compiled_percent: 100.0 * gain / usual_opcodes.max(1) as f64,
             }
         };
         let middle = budget.unwrap_or(4 << 20);

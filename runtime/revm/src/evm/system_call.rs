@@ -2,10 +2,9 @@
 
 use core::marker::PhantomData;
 
-use evm2llvm_runtime::U256;
 use evm2llvm_runtime::abi::MEMORY_LIMIT;
+use revm::context::TxEnv;
 use revm::context::result::{EVMError, HaltReason, ResultAndState};
-use revm::context::{Transaction, TxEnv};
 use revm::handler::{FrameResult, Handler, PrecompileProvider, SystemCallTx};
 use revm::interpreter::interpreter_action::FrameInit;
 use revm::interpreter::{CallOutcome, FrameInput, GasTracker, InterpreterResult};
@@ -73,18 +72,7 @@ where
 impl Engine {
     /// Unlike a transaction, this reads no sender, which a witness would lack, and leaves the coinbase cold.
     fn start_system_call(&mut self) {
-        self.accounts.clear();
-        self.storage.clear();
-        self.transient.clear();
-        self.undo.clear();
-        self.epoch = 1;
-        self.state_capacity = self.journal().state.capacity();
-
-        let tx = self.world().transaction();
-        self.sender = self.row_of_address(&tx.caller);
-        self.environment.origin = self.accounts[self.sender].key;
-        self.environment.gas_price =
-            U256::from(tx.effective_gas_price(self.environment.base_fee.wrapping_to()));
+        self.reset();
         let coinbase = self.row_of_address(&{ self.coinbase }.0);
         let coinbase = &mut self.accounts[coinbase].value;
         coinbase.is_warm = coinbase.is_precompile;
