@@ -34,7 +34,8 @@ impl Row {
     }
 
     /// The stack is the count, a zero, `c`, `b` and `a`. The compiler cannot see that the zero is one, so
-    /// through it each result feeds `a`, and nothing can be dropped or hoisted.
+    /// through it each result feeds `a`, and nothing can be dropped or hoisted. Memory starts full of ones,
+    /// since zeros are quicker to reverse.
     fn source(&self) -> String {
         let body = repeat(COPIES, |copy| {
             let mut height = 0;
@@ -54,7 +55,8 @@ impl Row {
             text
         });
         format!(
-            "96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
+            "1024 128 32 CALLDATACOPY \
+             96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
              top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: 0 MSTORE 32 0 RETURN"
         )
     }
