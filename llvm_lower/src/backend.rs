@@ -19,7 +19,7 @@ use llvm_sys::core::{
 };
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 
-use crate::{Error, OptLevel, Options};
+use crate::{Error, OptLevel, Options, Target};
 
 const LLVM_FLAGS: &[&CStr] = &[
     c"evm2llvm",
@@ -66,13 +66,17 @@ fn target_machine(options: &Options) -> TargetMachine {
 }
 
 /// LLVM's register allocation takes time and memory as the square of a function's basic blocks.
-pub fn is_too_tangled(module: &Module<'_>) -> bool {
+pub fn is_too_tangled(module: &Module<'_>, target: Target) -> bool {
     const MAX_BLOCKS: u64 = 7000;
     // The carry of a wide sum becomes a branch.
     let branches =
         |instruction: InstructionValue<'_>| match (instruction.get_opcode(), instruction.get_type()) {
             (InstructionOpcode::Add | InstructionOpcode::Sub, AnyTypeEnum::IntType(int)) => {
                 int.get_bit_width() / 128
+            }
+            // Measured: a few hundred whole products on RV32 take as long as the most blocks allowed.
+            (InstructionOpcode::Mul, AnyTypeEnum::IntType(int)) if target == Target::Riscv32 => {
+                (int.get_bit_width() / 32).pow(2) * 3 / 8
             }
             _ => 0,
         };

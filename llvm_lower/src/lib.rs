@@ -117,7 +117,7 @@ fn emit_all(
         guide.shape.iter().for_each(|shape| table::define_pattern(&emitter, code, shape));
     }
     let module = emitter.finish();
-    if backend::is_too_tangled(&module) {
+    if backend::is_too_tangled(&module, options.target) {
         return Ok(None);
     }
     let unoptimized =
