@@ -12,7 +12,7 @@ use inkwell::targets::{
     self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple,
 };
 use inkwell::types::AnyTypeEnum;
-use inkwell::values::{InstructionOpcode, InstructionValue};
+use inkwell::values::{AnyValue, InstructionOpcode, InstructionValue};
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
@@ -76,7 +76,8 @@ pub fn is_too_tangled(module: &Module<'_>, target: Target) -> bool {
             }
             // Measured: a few hundred whole products on RV32 take as long as the most blocks allowed.
             (InstructionOpcode::Mul, AnyTypeEnum::IntType(int)) if target == Target::Riscv32 => {
-                (int.get_bit_width() / 32).pow(2) * 3 / 8
+                let limbs = int.get_bit_width() / 32;
+                limbs * constant_limbs(instruction).map_or(limbs, |own| own.min(limbs)) * 3 / 8
             }
             _ => 0,
         };
@@ -85,6 +86,13 @@ pub fn is_too_tangled(module: &Module<'_>, target: Target) -> bool {
         .get_functions()
         .map(|function| function.get_basic_block_iter().map(blocks).sum::<u64>().pow(2));
     squares.sum::<u64>() > MAX_BLOCKS.pow(2)
+}
+
+/// Roughly the 32-bit limbs of a constant operand. LLVM's C interface gives a wide one only as decimal text.
+fn constant_limbs(instruction: InstructionValue<'_>) -> Option<u32> {
+    let operands = instruction.get_operands().filter_map(|operand| operand?.value());
+    let constant = operands.map(|value| value.into_int_value()).find(|int| int.is_const())?;
+    Some((constant.print_to_string().to_string().rsplit(' ').next()?.len() as u32).div_ceil(9))
 }
 
 pub struct MachineCode {
