@@ -77,7 +77,7 @@ pub fn is_too_tangled(module: &Module<'_>, target: Target) -> bool {
             // Measured: a few hundred whole products on RV32 take as long as the most blocks allowed.
             (InstructionOpcode::Mul, AnyTypeEnum::IntType(int)) if target == Target::Riscv32 => {
                 let limbs = int.get_bit_width() / 32;
-                limbs * constant_limbs(instruction).map_or(limbs, |own| own.min(limbs)) * 3 / 8
+                limbs * constant_limbs(instruction).map_or(limbs, |own| limbs.min(own + 1)) * 3 / 8
             }
             _ => 0,
         };
