@@ -56,6 +56,7 @@ fn a_damaged_profile_is_refused_and_no_file_is_lost() {
     sandbox.write("cut", &whole[..whole.len() - 1]);
     sandbox.fail("--profile cut", 2, "cut: this profile is damaged");
     sandbox.fail("--profile past -o past", 2, "overwritten");
+    sandbox.fail("9.json --profile past -o 9.json", 2, "overwritten");
     sandbox.fail("profile 5.json -o 9.json", 2, "9.json");
     assert!(sandbox.read("past") == whole && sandbox.text("9.json") == block(9));
 }

@@ -114,7 +114,11 @@ pub fn execute(toolchain: &Toolchain, arguments: &Arguments) -> Result<(), Error
                 "a profile makes one archive, so only lib will do",
             ));
         }
-        return arguments.guidance.write_archive(toolchain, &codes, &options, arguments.output.as_deref());
+        let output = arguments.output.clone().unwrap_or_default();
+        let is_file = arguments.output.as_deref().is_some_and(|path| !output::is_directory(path));
+        let path = if is_file { output } else { output.join("contracts.a") };
+        InputFiles::new(&inputs.contracts).protect(&path)?;
+        return arguments.guidance.write_archive(toolchain, &codes, &options, &path);
     }
     let destinations = destinations(arguments, &inputs.contracts)?;
     let Built { products, lock, over_budget } = build(toolchain, &options, &arguments.emit, &codes)?;
@@ -193,6 +197,22 @@ fn build(toolchain: &Toolchain, options: &Options, kinds: &[Kind], codes: &[Byte
     Ok(Built { products, lock, over_budget })
 }
 
+struct InputFiles(BTreeSet<PathBuf>);
+
+impl InputFiles {
+    fn new(inputs: &[Input]) -> Self {
+        Self(inputs.iter().filter_map(|input| input.file.canonicalize().ok()).collect())
+    }
+
+    /// Refuses an output that is one of them.
+    fn protect(&self, output: &Path) -> Result<(), Error> {
+        if output.canonicalize().is_ok_and(|output| self.0.contains(&output)) {
+            return Err(Error::input(output, "is an input, and would be overwritten: choose another -o"));
+        }
+        Ok(())
+    }
+}
+
 /// Where each product goes. Refuses to write two to one file, or any over an input.
 fn destinations(arguments: &Arguments, inputs: &[Input]) -> Result<BTreeMap<Product, PathBuf>, Error> {
     let products = arguments.emit.iter().flat_map(|&kind| {
@@ -214,7 +234,7 @@ fn destinations(arguments: &Arguments, inputs: &[Input]) -> Result<BTreeMap<Prod
             Some(path) => path.join(name),
         }
     };
-    let files: BTreeSet<_> = inputs.iter().filter_map(|input| input.file.canonicalize().ok()).collect();
+    let files = InputFiles::new(inputs);
     let mut sources = BTreeMap::new();
     for &(kind, index) in &products {
         let path = destination((kind, index));
@@ -224,9 +244,10 @@ fn destinations(arguments: &Arguments, inputs: &[Input]) -> Result<BTreeMap<Prod
             {
                 return Err(Error::input(Path::new("-o -"), "standard output can take only one binary file"));
             }
-        } else if path.canonicalize().is_ok_and(|path| files.contains(&path)) {
-            return Err(Error::input(&path, "is an input, and would be overwritten: choose another -o"));
-        } else if let Some(other) =
+            continue;
+        }
+        files.protect(&path)?;
+        if let Some(other) =
             sources.insert(path.clone(), index).filter(|&other| inputs[other].code != inputs[index].code)
         {
             let (first, second) = (inputs[other].place(), inputs[index].place());

@@ -17,7 +17,6 @@ use indicatif::{HumanBytes, HumanCount};
 
 /// How many of the chosen contracts are listed.
 const LISTED: usize = 20;
-const ARCHIVE: &str = "contracts.a";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -83,15 +82,10 @@ impl Guidance {
         toolchain: &Toolchain,
         required: &[Bytes],
         options: &Options,
-        output: Option<&Path>,
+        path: &Path,
     ) -> Result<(), Error> {
-        let path = match output {
-            Some(path) if path.is_dir() || path.to_string_lossy().ends_with('/') => path.join(ARCHIVE),
-            Some(path) => path.to_owned(),
-            None => ARCHIVE.into(),
-        };
-        if Profile::read(&path).is_ok() {
-            return Err(Error::input(&path, "is a profile, and would be overwritten: choose another -o"));
+        if Profile::read(path).is_ok() {
+            return Err(Error::input(path, "is a profile, and would be overwritten: choose another -o"));
         }
         let contracts = self.contracts(toolchain, required, options)?.unwrap_or_default();
         let archive = toolchain.archive(&contracts, options)?;
@@ -99,8 +93,8 @@ impl Guidance {
         if let Some(profile) = &self.profile {
             lock.record_profile(profile, self.size_budget.map(|size| size.0), required)?;
         }
-        crate::output::write_to(&path, &archive)?;
-        crate::compile::write_lock(&lock, &path)
+        crate::output::write_to(path, &archive)?;
+        crate::compile::write_lock(&lock, path)
     }
 }
 
