@@ -176,15 +176,3 @@ impl<'a> Code<'a> {
 pub fn hash(bytes: &[u8]) -> [u8; 32] {
     revm::primitives::keccak256(bytes).0
 }
-
-/// The instructions as text, with a line for every byte so that a line's number is its pc plus one.
-pub fn listing(bytes: &[u8]) -> String {
-    let line = |pc: usize| {
-        let len = push_len(bytes[pc]);
-        let immediate = &bytes[pc + 1..bytes.len().min(pc + 1 + len)];
-        let operand =
-            if len == 0 { String::new() } else { format!(" 0x{}", revm::primitives::hex::encode(immediate)) };
-        format!("{pc:#06x}  {}{operand}\n{}", opcode::name(bytes[pc]), "\n".repeat(immediate.len()))
-    };
-    starts(bytes).map(line).collect()
-}

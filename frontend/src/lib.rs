@@ -4,6 +4,7 @@
 //! the stack into values, and [`passes`] improve the result with the help of [`facts`].
 
 pub mod code;
+pub mod disassemble;
 pub mod evaluate;
 pub mod facts;
 pub mod family;

@@ -18,7 +18,7 @@ use evm2llvm_frontend::Settings;
 pub use evm2llvm_frontend::code::equivalent_fork;
 use evm2llvm_frontend::ir::{BrokenIr, Dot, Program};
 pub use evm2llvm_frontend::passes::PASSES;
-pub use evm2llvm_frontend::{Fork, Guide, Shape, UnknownFork, family};
+pub use evm2llvm_frontend::{Fork, Guide, Shape, UnknownFork, disassemble, family};
 use evm2llvm_runtime::abi::CONTRACT_STACK_BOUND;
 use inkwell::context::Context;
 pub use options::{Emit, Extension, OptLevel, Options, Target, UnknownName};
@@ -128,7 +128,7 @@ fn emit_all(
         outputs.push(match kind {
             Emit::Ir => program.to_string().into_bytes(),
             Emit::Cfg => Dot(program).to_string().into_bytes(),
-            Emit::Listing => evm2llvm_frontend::code::listing(code).into_bytes(),
+            Emit::Listing => disassemble::listing(code).into_bytes(),
             Emit::LlvmIrUnoptimized => unoptimized.clone().unwrap_or_default(),
             Emit::LlvmIr => module.text(),
             Emit::LlvmBitcode => module.bitcode(),

@@ -89,14 +89,7 @@ impl Benchmark {
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let json: serde_json::Value = input::read_json(path)?;
-        if json["version"] != VERSION {
-            return Err(Error::input(
-                path,
-                format!("not a benchmark of version {VERSION}: make it again with `bench -o`"),
-            ));
-        }
-        serde_json::from_value(json).map_err(|error| Error::input(path, error))
+        input::read_versioned_json(path, "benchmark", VERSION)
     }
 
     pub fn mismatches(&self) -> usize {

@@ -4,12 +4,10 @@ use std::{
     cmp::Reverse,
     collections::BTreeSet,
     fs,
-    io::Cursor,
     path::{Path, PathBuf},
 };
 
 use alloy_primitives::{B256, Bytes, keccak256};
-use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
 use cpu_time::ThreadTime;
 use evm2llvm_lower::{Compiled, Dispatch, FINGERPRINT, Guide};
 use rayon::prelude::*;
@@ -36,6 +34,18 @@ pub struct Contract {
     /// If it serves a whole family, the hashes of the members that are known.
     pub members: Option<Vec<B256>>,
     pub guide: Guide,
+}
+
+impl Contract {
+    /// Takes its object out of the cache, for code that will not come again.
+    pub fn evict(&self) {
+        [&notes_on(&self.object), &self.object].into_iter().for_each(|file| drop(fs::remove_file(file)));
+    }
+}
+
+/// Where the cache keeps what compiling the object took.
+fn notes_on(object: &Path) -> PathBuf {
+    object.with_extension("notes")
 }
 
 /// Code to compile, and how.
@@ -71,43 +81,21 @@ impl Toolchain {
         self.for_each_code(units, |unit| unit.code.len(), |unit| self.compile_one(unit, options))
     }
 
-    /// Compiles each code to each of `kinds`, bypassing the cache. LLVM IR and assembly name each pc and opcode.
+    /// Compiles each code to each of `kinds`, bypassing the cache. LLVM IR and assembly name each pc and opcode,
+    /// so asking for either gives every kind line tables.
     pub fn emit(&self, codes: &[Bytes], options: &Options, kinds: &[Emit]) -> Result<Vec<Compiled>, Error> {
-        let (commented, plain): (Vec<Emit>, Vec<Emit>) = kinds.iter().partition(|&&kind| has_comments(kind));
-        let with_lines = Options { debug_lines: true, ..options.clone() };
+        let needs_lines = kinds.iter().any(|&kind| has_comments(kind) || kind == Emit::LlvmBitcode);
+        let options = Options { debug_lines: options.debug_lines || needs_lines, ..options.clone() };
         let emit_one = |code: &Bytes| {
-            let (mut outputs, mut over_budget) = (Vec::new(), false);
-            for (kinds, options) in [(&commented, &with_lines), (&plain, options)] {
-                if !kinds.is_empty() {
-                    let compiled = lower(code, &Guide::default(), options, kinds)?;
-                    over_budget |= compiled.over_budget;
-                    outputs.extend(kinds.iter().copied().zip(compiled.outputs));
+            let mut compiled = lower(code, &Guide::default(), &options, kinds)?;
+            for (output, &kind) in compiled.outputs.iter_mut().zip(kinds) {
+                if has_comments(kind) {
+                    *output = annotate(output, kind, code);
                 }
             }
-            outputs.sort_by_key(|(kind, _)| kinds.iter().position(|wanted| wanted == kind));
-            let finish = |(kind, output): (Emit, Vec<u8>)| {
-                if has_comments(kind) { annotate(&output, kind, code) } else { output }
-            };
-            Ok(Compiled { outputs: outputs.into_iter().map(finish).collect(), over_budget })
+            Ok(compiled)
         };
         self.for_each_code(codes, |code| code.len(), emit_one)
-    }
-
-    /// One archive of the contracts, the interpreter and the dispatch table.
-    pub fn archive(&self, contracts: &[Contract], options: &Options) -> Result<Vec<u8>, Error> {
-        let read = |path: &Path| fs::read(path).map_err(Error::at(path));
-        let member = |bytes: Vec<u8>, name| NewArchiveMember::new(bytes, &DEFAULT_OBJECT_READER, name);
-        let mut members = vec![
-            member(dispatch_table(contracts, options)?, "table.o".to_owned()),
-            member(read(&self.support_object(options)?)?, "support.o".to_owned()),
-        ];
-        for contract in contracts {
-            members.push(member(read(&contract.object)?, format!("{:x}.o", contract.hash)));
-        }
-        let mut archive = Cursor::new(Vec::new());
-        write_archive_to_stream(&mut archive, &members, ArchiveKind::Gnu, false, None)
-            .map_err(|error| Error::Tool { tool: "the archiver", output: error.to_string() })?;
-        Ok(archive.into_inner())
     }
 
     /// The generated interpreter and the routines that contracts share.
@@ -125,10 +113,9 @@ impl Toolchain {
         Unit { code, guide, members }: &Unit,
         options: &Options,
     ) -> Result<Contract, Error> {
-        let options =
-            Options { fork: evm2llvm_lower::equivalent_fork(code, options.fork), ..options.clone() };
+        let options = on_equivalent_fork(code, options);
         let object = self.object_path(&[code, format!("{guide:?}").as_bytes()], &options, "contract.o");
-        let notes = object.with_extension("notes");
+        let notes = notes_on(&object);
         let (cpu_seconds, over_budget) = match cache::load(&notes) {
             Some(known) if object.exists() => known,
             _ => {
@@ -152,11 +139,8 @@ impl Toolchain {
     }
 
     fn object_path(&self, source: &[&[u8]], options: &Options, extension: &str) -> PathBuf {
-        self.cache.entry(
-            Shelf::Objects,
-            &[&[FINGERPRINT.as_bytes(), format!("{options:?}").as_bytes()], source].concat(),
-            extension,
-        )
+        let compiler = format!("{FINGERPRINT} {:?} {options:?}", inkwell::support::get_llvm_version());
+        self.cache.entry(Shelf::Objects, &[&[compiler.as_bytes()], source].concat(), extension)
     }
 
     /// Maps on all cores, keeping the order. The largest start first, so that none is left to run alone.
@@ -181,8 +165,18 @@ impl Toolchain {
     }
 }
 
-fn lower(code: &[u8], guide: &Guide, options: &Options, kinds: &[Emit]) -> Result<Compiled, Error> {
-    evm2llvm_lower::compile_guided(code, guide, options, kinds)
+/// Lets one object serve every fork that the code cannot tell apart.
+fn on_equivalent_fork(code: &[u8], options: &Options) -> Options {
+    Options { fork: evm2llvm_lower::equivalent_fork(code, options.fork), ..options.clone() }
+}
+
+pub(crate) fn lower(
+    code: &[u8],
+    guide: &Guide,
+    options: &Options,
+    kinds: &[Emit],
+) -> Result<Compiled, Error> {
+    evm2llvm_lower::compile_guided(code, guide, &on_equivalent_fork(code, options), kinds)
         .map_err(|error| Error::Contract { hash: keccak256(code), error })
 }
 

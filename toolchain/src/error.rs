@@ -43,6 +43,11 @@ impl Error {
         Self::Input { place: path.display().to_string(), problem: problem.to_string() }
     }
 
+    /// A fault in one of the command's options.
+    pub fn option(name: &str, problem: impl ToString) -> Self {
+        Self::input(Path::new(name), problem)
+    }
+
     /// For `map_err`: names the file in an I/O error.
     pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |error| Self::File { path: path.to_owned(), error }

@@ -8,7 +8,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use crate::{Error, Target, Toolchain, cache::Shelf, write_atomically};
+use crate::{Error, Target, Toolchain, cache::Shelf, files, write_atomically};
 
 /// Each file's path within the workspace, and its contents.
 const SOURCES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/guest_sources.rs"));
@@ -39,13 +39,13 @@ impl Toolchain {
         key.push(variant.as_bytes());
         let library = self.cache.entry(Shelf::Guests, &key, "a");
         if !library.exists() {
+            let _spinner =
+                self.spinner(format!("Building the guest ({variant}); the first time takes minutes"));
             let _lock = self.cache.lock()?;
             // Another process may have built it while this one waited.
             if !library.exists() {
-                let _spinner =
-                    self.spinner(format!("Building the guest ({variant}); the first time takes minutes"));
                 let built = build(&self.cache.directory(Shelf::GuestBuild), flavour, target)?;
-                write_atomically(&library, &fs::read(&built).map_err(Error::at(&built))?)?;
+                write_atomically(&library, &files::read(&built)?)?;
             }
         }
         Ok(library)

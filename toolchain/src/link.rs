@@ -1,25 +1,22 @@
 //! Links a guest with lld.
 
-use std::{env, ffi::OsString, fs, io::ErrorKind, path::PathBuf, process::Command};
+use std::{env, ffi::OsString, io::ErrorKind, path::PathBuf, process::Command};
 
-use crate::{Error, emulator::Image};
+use crate::{Error, emulator::Image, files, write_atomically};
 
-const SCRIPT: &str = include_str!("../embedded/link.ld");
+const SCRIPT: &str = include_str!("../embedded/toolchain/guest/link.ld");
 
-/// Links `files`, and `table` if there is one. The script places objects by the endings of their names:
+/// Links `objects`, and `table` if there is one. The script places objects by the endings of their names:
 /// `.contract.o` and `.support.o`.
-pub(crate) fn link(files: &[PathBuf], table: Option<&[u8]>) -> Result<Image, Error> {
-    let scratch = tempfile::tempdir().map_err(Error::at(&env::temp_dir()))?;
-    let write = |name: &str, contents: &[u8]| {
-        let path = scratch.path().join(name);
-        fs::write(&path, contents).map_err(Error::at(&path))
-    };
+pub(crate) fn link(objects: &[PathBuf], table: Option<&[u8]>) -> Result<Image, Error> {
+    let scratch = files::scratch_directory()?;
+    let write = |name: &str, contents: &[u8]| write_atomically(&scratch.path().join(name), contents);
     write("link.ld", SCRIPT.as_bytes())?;
     // A response file, because thousands of paths overflow a command line.
     let quote = |path: &PathBuf| {
         format!("\"{}\"\n", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
     };
-    let mut inputs: String = files.iter().map(quote).collect();
+    let mut inputs: String = objects.iter().map(quote).collect();
     if let Some(table) = table {
         write("table.o", table)?;
         inputs.push_str("table.o\n");
@@ -39,8 +36,7 @@ pub(crate) fn link(files: &[PathBuf], table: Option<&[u8]>) -> Result<Image, Err
                 output: String::from_utf8_lossy(&result.stderr).into_owned(),
             });
         }
-        let elf = scratch.path().join("guest.elf");
-        return Image::parse(fs::read(&elf).map_err(Error::at(&elf))?);
+        return Image::parse(files::read(&scratch.path().join("guest.elf"))?);
     }
     Err(Error::Setup(
         "linking needs lld: install it (on Debian, lld-22), or set EVM2LLVM_LLD to its path".to_owned(),

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     fmt::Display,
-    fs,
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -14,7 +12,7 @@ use evm2llvm_lower::FINGERPRINT;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cache, Contract, Error, OptLevel, Options, Toolchain, input::read_versioned_json, profile::Profile,
+    Cache, Contract, Error, Guidance, OptLevel, Options, Toolchain, files, input::read_versioned_json,
 };
 
 const VERSION: u32 = 1;
@@ -133,16 +131,16 @@ impl Lock {
         profile: Option<&Path>,
     ) -> Result<Vec<String>, Error> {
         let options = self.options.parse(path)?;
-        let scratch = tempfile::tempdir().map_err(Error::at(&env::temp_dir()))?;
+        let scratch = files::scratch_directory()?;
         let toolchain = Toolchain { cache: Cache::at(scratch.path())?, ..toolchain.clone() };
         let codes = Vec::from_iter(self.contracts.values().filter_map(|contract| contract.code.clone()));
-        let contracts = match (&self.profile, profile) {
-            (None, None) => toolchain.compile(&codes, &options)?,
+        let guidance = match (&self.profile, profile) {
+            (None, None) => None,
             (None, Some(_)) => {
                 return Err(Error::input(path, "was made without a profile: leave out --profile"));
             }
             (Some(locked), Some(profile)) if hash_file(profile)? == locked.hash => {
-                toolchain.select(&Profile::read(profile)?, &codes, locked.size_budget, &options)?.contracts()
+                Some(Guidance { profile, size_budget: locked.size_budget })
             }
             (Some(LockedProfile { hash, .. }), _) => {
                 let problem = format!(
@@ -151,7 +149,7 @@ impl Lock {
                 return Err(Error::input(path, problem));
             }
         };
-        let rebuilt = Self::new(&toolchain.archive(&contracts, &options)?, &contracts, &options)?;
+        let rebuilt = toolchain.build_archive(&codes, guidance, &options)?.lock;
 
         let mut differences = Vec::new();
         for (hash, locked) in &self.contracts {
@@ -174,7 +172,7 @@ impl Lock {
 
 /// Its Keccak-256.
 pub fn hash_file(path: &Path) -> Result<B256, Error> {
-    fs::read(path).map(keccak256).map_err(Error::at(path))
+    files::read(path).map(keccak256)
 }
 
 impl Compiler {

@@ -1,5 +1,7 @@
 //! Stock revm on this machine: the reference that guests are checked against.
 
+use std::ops::AddAssign;
+
 use evm2llvm_protocol::{Context, Database, Executor, TransactResult, execute};
 use revm::{
     InspectEvm, Inspector, MainBuilder, MainnetEvm,
@@ -29,6 +31,13 @@ pub struct Opcodes {
 impl Opcodes {
     pub fn compiled_percent(self) -> f64 {
         100.0 * self.compiled as f64 / self.total.max(1) as f64
+    }
+}
+
+impl AddAssign for Opcodes {
+    fn add_assign(&mut self, other: Self) {
+        self.total += other.total;
+        self.compiled += other.compiled;
     }
 }
 

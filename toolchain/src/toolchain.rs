@@ -1,7 +1,8 @@
-use std::{sync::LazyLock, time::Duration};
+//! Puts the steps together: compiling, linking a guest, and running jobs in it.
+
+use std::sync::LazyLock;
 
 use alloy_primitives::Bytes;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{
@@ -102,6 +103,10 @@ impl Toolchain {
 
     /// A guest with these contracts, which must have been compiled with `options` and be sorted by hash.
     pub fn link_contracts(&self, contracts: Vec<Contract>, options: &Options) -> Result<Program, Error> {
+        // ckb-vm has these instructions only as they are on RV64.
+        if options.target == Target::Riscv32 && !options.extensions.is_empty() {
+            return Err(Error::option("--target-feature", "the emulator runs extensions only on riscv64"));
+        }
         let mut files =
             vec![self.guest_library(Flavour::Evm2llvm, options.target)?, self.support_object(options)?];
         files.extend(contracts.iter().map(|contract| contract.object.clone()));
@@ -125,24 +130,6 @@ impl Toolchain {
 
     pub fn run_options(&self, profile: bool) -> RunOptions {
         RunOptions { instruction_limit: self.instruction_limit, profile }
-    }
-
-    pub(crate) fn progress_bar(&self, message: &'static str, length: u64) -> ProgressBar {
-        let style =
-            ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}").expect("a valid template");
-        self.start(ProgressBar::new(length).with_style(style).with_message(message))
-    }
-
-    pub(crate) fn spinner(&self, message: String) -> ProgressBar {
-        self.start(ProgressBar::new_spinner().with_message(message))
-    }
-
-    fn start(&self, bar: ProgressBar) -> ProgressBar {
-        if !self.show_progress || bar.is_hidden() {
-            return ProgressBar::hidden();
-        }
-        bar.enable_steady_tick(Duration::from_millis(200));
-        bar.with_finish(ProgressFinish::AndClear)
     }
 }
 

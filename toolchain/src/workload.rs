@@ -16,11 +16,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Account, Error, Fork, Job,
-    input::{check_version, read_json},
+    input::{check_version, parse_json, read_json},
 };
 
 /// Of the file format. A file without a version has this one.
 pub(crate) const VERSION: u32 = 1;
+const KIND: &str = "workload";
 
 /// The sender in [`call_job`].
 pub const CALLER: Address = Address::repeat_byte(0x11);
@@ -71,11 +72,16 @@ pub fn call_job(fork: Fork, code: Bytes, calldata: Bytes, gas_limit: u64) -> Job
 impl Workload {
     /// `fork` overrides the file's.
     pub fn read(path: &Path, fork: Option<Fork>) -> Result<Self, Error> {
-        Self::from_file(read_json(path)?, path, fork)
+        Self::from_file(read_json(path, KIND)?, path, fork)
     }
 
-    pub(crate) fn from_file(file: WorkloadFile, path: &Path, fork: Option<Fork>) -> Result<Self, Error> {
-        check_version(path, "workload", file.version.unwrap_or(VERSION), VERSION)?;
+    /// `path` names the text in errors.
+    pub(crate) fn parse(json: &str, path: &Path) -> Result<Self, Error> {
+        Self::from_file(parse_json(json, path, KIND)?, path, None)
+    }
+
+    fn from_file(file: WorkloadFile, path: &Path, fork: Option<Fork>) -> Result<Self, Error> {
+        check_version(path, KIND, file.version.unwrap_or(VERSION), VERSION)?;
         let named: Fork =
             file.fork.parse().map_err(|error| Error::input(path, format!("\"fork\": {error}")))?;
         let (spec, receipts) = (fork.unwrap_or(named).0, file.receipts.unwrap_or_default());
@@ -102,8 +108,8 @@ impl Workload {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct WorkloadFile {
+#[serde(rename_all = "camelCase", expecting = "an object with `fork`, `block` and `pre`")]
+struct WorkloadFile {
     version: Option<u32>,
     fork: String,
     block: Block,

@@ -8,7 +8,7 @@ import puppeteer from "puppeteer-core";
 const title = process.argv[2];
 const total = JSON.parse(readFileSync("figures.json")).evm2llvm.total.toLocaleString("en");
 // Chromium's sandbox does not start as root, which containers often are.
-const args = process.getuid() === 0 ? ["--no-sandbox"] : [];
+const args = ["--disable-component-update", ...(process.getuid() === 0 ? ["--no-sandbox"] : [])];
 const browser = await puppeteer.launch({ executablePath: process.env.CHROMIUM, pipe: true, args });
 try {
   const page = await browser.newPage();
@@ -23,6 +23,9 @@ try {
   assert.equal(await text("h1"), title);
   assert.ok((await text("#summary")).includes(total));
   assert.match(await text("#interpreted"), /Creation code/);
+
+  await page.click("nav a[href='#blocks']");
+  assert.equal(await text(":target"), "Hottest blocks");
 
   const columns = await page.$$(".block:first-of-type .listing");
   const boxes = await Promise.all(columns.map((column) => column.boundingBox()));

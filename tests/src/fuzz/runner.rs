@@ -1,8 +1,8 @@
 //! Runs many cases in one link, and finds those that differ from revm.
 
-use std::{fmt, fs, panic};
+use std::{fmt, panic};
 
-use evm2llvm::{Engine, Error, Options, Program, Status, Toolchain, native};
+use evm2llvm::{Contract, Engine, Error, Job, Options, Program, Status, Toolchain, native};
 
 use super::{case::Case, stale};
 use crate::world::problem;
@@ -97,15 +97,12 @@ impl Runner {
         &self,
         program: &Program,
         cases: &[Case],
-        jobs: &[evm2llvm::Job],
+        jobs: &[Job],
         statistics: &mut Statistics,
     ) -> Vec<Option<String>> {
         if cases.iter().all(|case| !case.sources.is_empty()) {
             // Generated code never comes again, and would only fill the cache.
-            for contract in &program.contracts {
-                fs::remove_file(contract.object.with_extension("notes")).ok();
-                fs::remove_file(&contract.object).ok();
-            }
+            program.contracts.iter().for_each(Contract::evict);
         }
         let results = program.run(jobs, self.0.run_options(false));
         let check = |(case, result): (&Case, _)| {
@@ -118,9 +115,7 @@ impl Runner {
             statistics.reverts += count(Status::Revert);
             statistics.halts += count(Status::Halt);
             if let Ok(outcome) = &result {
-                let opcodes = reference.opcodes_in(outcome);
-                statistics.opcodes.total += opcodes.total;
-                statistics.opcodes.compiled += opcodes.compiled;
+                statistics.opcodes += reference.opcodes_in(outcome);
             }
             problem(&reference.receipts, &result)
         };

@@ -4,7 +4,7 @@ use core::slice;
 
 use evm2llvm_protocol::{Database, Executor, Step, TransactResult, ecall};
 use evm2llvm_runtime::TraceStep;
-use revm::context::TxEnv;
+use revm::{context::TxEnv, primitives::U256};
 
 use crate::{
     StockEvm,
@@ -42,7 +42,7 @@ unsafe extern "C" fn evm2llvm_keccak256(bytes: *const u8, length: usize, out: *m
 unsafe extern "C" fn evm2llvm_trace(step: &TraceStep) {
     // SAFETY: generated code passes its live stack and frame.
     let (stack, refund, return_data) = unsafe {
-        let stack = slice::from_raw_parts(step.stack, step.stack_len);
+        let stack = slice::from_raw_parts(step.stack.cast::<u8>(), step.stack_len * size_of::<U256>());
         (stack, evm2llvm_revm::refund(step.frame), (*step.frame).return_data.to_vec())
     };
     let step = Step {
@@ -51,9 +51,10 @@ unsafe extern "C" fn evm2llvm_trace(step: &TraceStep) {
         gas: step.gas as u64,
         memory_size: step.memory_size,
         depth: step.depth,
-        stack: stack.to_vec(),
+        stack: Default::default(),
         refund,
         return_data: return_data.into(),
     };
     system::write(ecall::TRACE, &postcard::to_allocvec(&step).expect("a step encodes"));
+    system::write(ecall::TRACE_STACK, stack);
 }

@@ -2,7 +2,7 @@
 
 /// `(status)`: ends the program.
 pub const EXIT: usize = 93;
-/// `(stream, bytes, length)`: appends to [`RECEIPTS`], [`PANIC`] or [`TRACE`].
+/// `(stream, bytes, length)`: appends to [`RECEIPTS`], [`PANIC`], [`TRACE`] or [`TRACE_STACK`].
 pub const WRITE: usize = 64;
 /// `(out) -> length`: copies the input.
 pub const READ_INPUT: usize = 1000;
@@ -21,3 +21,5 @@ pub const PRECOMPILE_FAILED: usize = u32::MAX as usize;
 pub const RECEIPTS: usize = 1;
 pub const PANIC: usize = 2;
 pub const TRACE: usize = 3;
+/// The stack of the step just traced, as little-endian words. Encoding it in the guest would be slow.
+pub const TRACE_STACK: usize = 4;

@@ -9,6 +9,7 @@ mod lines;
 use std::{collections::BTreeMap, fmt::Write};
 
 use alloy_primitives::B256;
+use evm2llvm_lower::disassemble::mnemonic_at;
 use revm::bytecode::OpCode;
 
 pub use self::interpreter::InterpreterCost;
@@ -62,9 +63,7 @@ impl Breakdown {
                 cost += block.callees;
             }
             *self.contracts.entry(contract.hash).or_default() += cost;
-            // Code ends in an implicit STOP.
-            let site =
-                lines.pc_at(address).map(|pc| (pc, OpCode::name_by_op(*contract.code.get(pc).unwrap_or(&0))));
+            let site = lines.pc_at(address).map(|pc| (pc, mnemonic_at(&contract.code, pc)));
             *self.opcodes.entry(site.map_or(NO_OPCODE, |(_, name)| name).to_owned()).or_default() += cost;
             if let Some((pc, name)) = site {
                 *self.sites.entry((contract.hash, pc, name)).or_default() += cost;

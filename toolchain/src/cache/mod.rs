@@ -7,9 +7,8 @@ mod trim;
 
 use std::{
     env,
-    fs::{self, File, Permissions},
-    io::{ErrorKind, Write},
-    os::unix::fs::PermissionsExt,
+    fs::{self, File},
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -17,7 +16,9 @@ use alloy_primitives::{Keccak256, hex};
 use serde::{Serialize, de::DeserializeOwned};
 use walkdir::WalkDir;
 
-use crate::Error;
+use crate::{Error, write_atomically};
+
+const LOCK: &str = "lock";
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -67,11 +68,8 @@ impl Cache {
     /// The name, number of files and bytes of each part of the cache.
     pub fn usage(&self) -> impl Iterator<Item = (&'static str, u64, u64)> {
         Shelf::ALL.into_iter().map(|shelf| {
-            let files =
-                WalkDir::new(self.directory(shelf)).into_iter().filter_map(|e| e.ok()?.metadata().ok());
-            files.filter(|file| file.is_file()).fold((shelf.name(), 0, 0), |(name, count, bytes), file| {
-                (name, count + 1, bytes + file.len())
-            })
+            let (files, bytes) = files_and_bytes(&self.directory(shelf));
+            (shelf.name(), files, bytes)
         })
     }
 
@@ -104,10 +102,18 @@ impl Cache {
 
     /// Waits for sole use of the guest's build directory, which lasts until the file is dropped.
     pub(crate) fn lock(&self) -> Result<File, Error> {
-        let path = self.root.join("lock");
+        let path = self.root.join(LOCK);
         fs::create_dir_all(&self.root).map_err(Error::at(&self.root))?;
-        File::create(&path).and_then(|file| file.lock().map(|()| file)).map_err(Error::at(&path))
+        let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
+        trim::mark_used(&self.directory(Shelf::GuestBuild));
+        lock.map_err(Error::at(&path))
     }
+}
+
+/// Of a file, or of all that lies below a directory.
+fn files_and_bytes(path: &Path) -> (u64, u64) {
+    let found = WalkDir::new(path).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
+    found.filter(|file| file.is_file()).fold((0, 0), |(files, bytes), file| (files + 1, bytes + file.len()))
 }
 
 /// The value stored at `path`, or else the one that `make` makes, which is then stored.
@@ -132,23 +138,6 @@ pub(crate) fn store(path: &Path, value: &impl Serialize) -> Result<(), Error> {
         path,
         &postcard::to_allocvec(value).expect("cached values have sequences of known length"),
     )
-}
-
-/// Writes a file so that a reader sees the old contents or the new, and makes its directory if need be.
-pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    let write = || {
-        // Renaming would replace a link or a device, such as /dev/null, rather than write to it.
-        if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
-            return fs::write(path, contents);
-        }
-        let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-        fs::create_dir_all(directory)?;
-        let mut file =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(directory)?;
-        file.write_all(contents)?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(Error::at(path))
 }
 
 #[cfg(test)]

@@ -8,15 +8,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{Cache, Shelf};
+use super::{Cache, LOCK, Shelf, files_and_bytes};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
 const MAX_IDLE: Duration = HOUR.saturating_mul(30 * 24);
 const MAX_BYTES: u64 = 2 << 30;
 
-/// An object and its notes share a stem, and go together.
+/// An object and its notes share a stem, and go together. The guest's build directory is one entry.
 struct Entry {
-    files: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
     bytes: u64,
     idle: Duration,
 }
@@ -34,13 +34,16 @@ impl Cache {
     fn trim_to(&self, max_bytes: u64) {
         let shelves = [Shelf::Objects, Shelf::Guests, Shelf::Baselines];
         let files = shelves.iter().flat_map(|&shelf| fs::read_dir(self.directory(shelf))).flatten().flatten();
+        // A guest that is being built keeps its directory, and none starts until this is done.
+        let lock = File::create(self.root.join(LOCK)).ok().filter(|file| file.try_lock().is_ok());
+        let guest_build = lock.as_ref().map(|_| self.directory(Shelf::GuestBuild));
         let mut entries = BTreeMap::new();
-        for file in files {
-            let (path, new) = (file.path(), Entry { files: Vec::new(), bytes: 0, idle: Duration::MAX });
+        for path in files.map(|file| file.path()).chain(guest_build) {
+            let new = Entry { paths: Vec::new(), bytes: 0, idle: Duration::MAX };
             let entry = entries.entry(path.with_extension("")).or_insert(new);
-            entry.bytes += file.metadata().map_or(0, |metadata| metadata.len());
+            entry.bytes += files_and_bytes(&path).1;
             entry.idle = entry.idle.min(idle_time(&path).unwrap_or_default());
-            entry.files.push(path);
+            entry.paths.push(path);
         }
         let mut entries = Vec::from_iter(entries.into_values());
         entries.sort_by_key(|entry| Reverse(entry.idle));
@@ -49,7 +52,9 @@ impl Cache {
             // Another process may be about to link what was used within the hour.
             if entry.idle > MAX_IDLE || bytes > max_bytes && entry.idle > HOUR {
                 bytes -= entry.bytes;
-                entry.files.iter().for_each(|file| drop(fs::remove_file(file)));
+                for path in entry.paths {
+                    drop(if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
+                }
             }
         }
     }
@@ -88,5 +93,22 @@ mod tests {
         assert_eq!(left_after(1000), [true, false, true, true]);
         assert_eq!(left_after(200), [true, false, false, true]);
         assert_eq!(left_after(0), [true, false, false, false]);
+    }
+
+    #[test]
+    fn the_guests_build_directory_goes_whole_but_not_while_in_use() {
+        let directory = tempfile::tempdir().unwrap();
+        let cache = Cache::at(directory.path()).unwrap();
+        let build = cache.directory(Shelf::GuestBuild);
+        write_atomically(&build.join("target/guest.a"), &[0; 100]).unwrap();
+        let lock = cache.lock().unwrap();
+        File::open(&build).unwrap().set_modified(SystemTime::now() - HOUR * 2).unwrap();
+        let is_left_after = |max_bytes| {
+            cache.trim_to(max_bytes);
+            build.exists()
+        };
+        assert!(is_left_after(0));
+        lock.unlock().unwrap();
+        assert!(is_left_after(100) && !is_left_after(99));
     }
 }

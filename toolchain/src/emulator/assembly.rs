@@ -10,10 +10,8 @@ use super::{Image, cpu};
 impl Image {
     /// The instruction at `address`. A jump's target is an address, or a name if it starts a function.
     pub fn assembly(&self, address: u64) -> Option<String> {
-        let bits = self.segments().find_map(|(start, bytes)| {
-            Some(u32::from_le_bytes(*bytes.get(address.checked_sub(start)? as usize..)?.first_chunk()?))
-        })?;
-        let instruction = if self.is_64_bit { cpu::decode::<u64>(bits) } else { cpu::decode::<u32>(bits) }?;
+        let decode = if self.is_64_bit { cpu::decode::<u64> } else { cpu::decode::<u32> };
+        let instruction = decode(self.word_at(address)?, self.has_extensions)?;
         // ckb-vm has several versions of some instructions, as in `LD_VERSION1`.
         let name = instruction_opcode_name(extract_opcode(instruction)).split('_').next()?.to_lowercase();
         let target = |offset: i32| {

@@ -3,7 +3,7 @@
 use ckb_vm::{
     CoreMachine, Error, ISA_IMC, Instruction, Register,
     ckb_vm_definitions::instructions::{OP_EBREAK, OP_FENCE, OP_FENCEI},
-    instructions::{extract_opcode, i, m},
+    instructions::{b, extract_opcode, i, m},
     machine::VERSION2,
 };
 
@@ -27,10 +27,11 @@ impl<R: Register> Cpu<R> {
     }
 }
 
-/// Decodes the part of RV-IM that every zkVM runs.
-pub fn decode<R: Register>(bits: u32) -> Option<Instruction> {
+/// Decodes the part of RV-IM that every zkVM runs, and perhaps Zba, Zbb and Zbs.
+pub fn decode<R: Register>(bits: u32, has_extensions: bool) -> Option<Instruction> {
     i::factory::<R>(bits, VERSION2)
         .or_else(|| m::factory::<R>(bits, VERSION2))
+        .or_else(|| b::factory::<R>(bits, VERSION2).filter(|_| has_extensions))
         .filter(|&instruction| ![OP_EBREAK, OP_FENCE, OP_FENCEI].contains(&extract_opcode(instruction)))
 }
 
@@ -102,12 +103,14 @@ mod tests {
     #[test]
     fn only_what_zkvms_run_is_decoded() {
         let (mul, ld) = (0x02b5_0533, 0x0005_3503);
-        assert!(decode::<u64>(mul).is_some() && decode::<u64>(ld).is_some());
-        assert!(decode::<u32>(mul).is_some() && decode::<u32>(ld).is_none());
+        assert!(decode::<u64>(mul, false).is_some() && decode::<u64>(ld, false).is_some());
+        assert!(decode::<u32>(mul, false).is_some() && decode::<u32>(ld, false).is_none());
+        let sh1add = 0x2052_a2b3;
+        assert!(decode::<u64>(sh1add, true).is_some());
         let (ebreak, fence, unimp, amoadd, compressed) =
             (0x0010_0073, 0x0ff0_000f, 0xc000_1073, 0x00b5_252f, 0x0505_0505);
-        for bits in [ebreak, fence, unimp, amoadd, compressed, 0] {
-            assert_eq!(decode::<u64>(bits), None, "{bits:#x}");
+        for bits in [ebreak, fence, unimp, amoadd, compressed, sh1add, 0] {
+            assert_eq!(decode::<u64>(bits, false), None, "{bits:#x}");
         }
     }
 }

@@ -79,6 +79,11 @@ impl Host {
         match stream as usize {
             ecall::RECEIPTS => self.outcome.receipts = postcard::from_bytes(bytes)?,
             ecall::TRACE => self.outcome.trace.push(postcard::from_bytes(bytes)?),
+            ecall::TRACE_STACK => {
+                if let Some(step) = self.outcome.trace.last_mut() {
+                    step.stack = bytes.chunks(U256::BYTES).map(U256::from_le_slice).collect();
+                }
+            }
             _ => self.panic.push_str(&String::from_utf8_lossy(bytes)),
         }
         Ok(())

@@ -10,6 +10,8 @@ use crate::Error;
 pub struct Image {
     elf: Vec<u8>,
     pub(super) is_64_bit: bool,
+    /// Whether any of it was compiled for Zba, Zbb or Zbs.
+    pub(super) has_extensions: bool,
     pub(super) entry: u64,
     pub(super) text: Range<u64>,
     pub(super) stack_bottom: u64,
@@ -123,12 +125,14 @@ impl Image {
         steps.extend(functions.iter().filter(|f| f.role == Role::Interpreter).map(|f| f.address));
         steps.sort_unstable();
 
+        let attributes = file.section_by_name(".riscv.attributes").map_or(Ok(&[][..]), |s| s.data())?;
         let segments = file.segments().map(|segment| {
             let (offset, size) = segment.file_range();
             (segment.address(), offset as usize..(offset + size) as usize)
         });
         Ok(Self {
             is_64_bit: file.is_64(),
+            has_extensions: String::from_utf8_lossy(attributes).contains("_zb"),
             entry: file.entry(),
             stack_bottom: section(".stack").ok_or_else(|| missing(".stack"))?.start,
             segments: segments.filter(|(_, bytes)| !bytes.is_empty()).collect(),

@@ -161,7 +161,7 @@ impl<'a, R: Register> Machine<'a, R> {
         let first = self.instructions.len();
         for address in (pc..self.image.next_boundary(pc)).step_by(4) {
             let bits = self.cpu.memory.execute_load32(address)?;
-            let Some(instruction) = cpu::decode::<R>(bits) else {
+            let Some(instruction) = cpu::decode::<R>(bits, self.image.has_extensions) else {
                 if address > pc {
                     break;
                 }

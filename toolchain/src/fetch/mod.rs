@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use self::node::Node;
 use crate::{
     Error, Fork, Receipt, Status,
-    input::{parse_json, read_json},
+    input::read_json,
     native,
     workload::{self, ExpectedReceipt, Workload},
 };
@@ -78,7 +78,7 @@ impl Block {
             block: Header,
         }
         path.is_file()
-            && read_json(path).is_ok_and(|saved: Saved| {
+            && read_json(path, "workload").is_ok_and(|saved: Saved| {
                 saved.block.hash == self.hash && saved.fork == self.fork.to_string()
             })
     }
@@ -137,8 +137,7 @@ impl Node {
         // No tracer lists the block hashes that are read, so revm finds them. One may lead to another.
         loop {
             let json = serde_json::to_string(&file).expect("its keys are strings") + "\n";
-            let Workload { job, .. } =
-                Workload::from_file(parse_json(&json, name.as_ref())?, name.as_ref(), None)?;
+            let Workload { job, .. } = Workload::parse(&json, name.as_ref())?;
             let receipts = native::run(&job).receipts;
             let known = file.block_hashes.len();
             for read in receipts.iter().flat_map(|receipt| &receipt.reads) {

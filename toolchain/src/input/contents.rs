@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::{artifact, decode, hex, parse_json, read, solc_text};
 use crate::{Error, workload::Workload};
 
+const SOURCE_CODE: &str = "is source code, and evm2llvm takes bytecode. Give it the output of `solc --bin-runtime`, \
+                           `vyper -f bytecode_runtime`, Foundry or Hardhat";
+
 /// A contract in a file. A fault in its code matters only if it is picked.
 pub(super) struct Candidate {
     pub name: Option<String>,
@@ -15,8 +18,16 @@ pub(super) struct Candidate {
     pub is_unlinked: bool,
 }
 
+impl Candidate {
+    pub fn is_empty(&self) -> bool {
+        self.code.as_ref().is_ok_and(|code| code.is_empty())
+    }
+}
+
 pub(super) enum Contents {
-    Code(Bytes),
+    /// Bytes that are no text.
+    Raw(Bytes),
+    Hex(Candidate),
     CompilerOutput(Vec<Candidate>),
     Workload(Box<Workload>),
     /// JSON without code, and the reason.
@@ -28,22 +39,25 @@ impl Contents {
         let bytes = read(file)?;
         let (text, is_malformed) = decode(&bytes);
         let text = without_solcjs_notice(&text);
-        if has_extension(file, "json") || !is_malformed && text.trim_start().starts_with('{') {
+        if has_extension(file, "sol") || has_extension(file, "vy") {
+            Err(Error::input(file, SOURCE_CODE))
+        } else if has_extension(file, "json") || !is_malformed && text.trim_start().starts_with('{') {
             Self::from_json(text, file)
         } else if is_malformed {
-            Ok(Self::Code(bytes.into()))
+            Ok(Self::Raw(bytes.into()))
         } else if solc_text::is_listing(text) {
             Ok(Self::compiler_output(solc_text::contracts(text, file)?))
         } else {
-            Ok(Self::Code(hex::parse_hex(text, &file.display().to_string())?))
+            let code = hex::parse_hex(text, &file.display().to_string());
+            Ok(Self::Hex(Candidate { name: None, code, is_unlinked: hex::is_unlinked(text) }))
         }
     }
 
     fn from_json(text: &str, file: &Path) -> Result<Self, Error> {
-        let json: Value = parse_json(text, file)?;
+        let json: Value = parse_json(text, file, "JSON file")?;
         if json.get("pre").is_some() {
             // Parsed again from the text, so that errors have lines.
-            return Ok(Self::Workload(Workload::from_file(parse_json(text, file)?, file, None)?.into()));
+            return Ok(Self::Workload(Workload::parse(text, file)?.into()));
         }
         Ok(match artifact::contracts(&json, file) {
             none if none.is_empty() => Self::Nothing(artifact::explain_absence(&json)),
@@ -52,7 +66,7 @@ impl Contents {
     }
 
     fn compiler_output(mut candidates: Vec<Candidate>) -> Self {
-        candidates.retain(|candidate| !candidate.code.as_ref().is_ok_and(|code| code.is_empty()));
+        candidates.retain(|candidate| !candidate.is_empty());
         Self::CompilerOutput(candidates)
     }
 }

@@ -11,7 +11,7 @@ use evm2llvm_lower::MAX_CODE_SIZE;
 
 use super::{
     contents::{Candidate, Contents, has_extension},
-    expand, undeployed,
+    expand, raw, undeployed,
 };
 use crate::{Error, Fork, distinct_code};
 
@@ -82,13 +82,17 @@ impl Inputs {
     pub fn only(&self) -> Result<&Input, Error> {
         match &self.contracts[..] {
             [first, rest @ ..] if rest.iter().all(|other| other.code == first.code) => Ok(first),
-            [] => Err(Error::input(Path::new("INPUT"), "holds no contract")),
+            [] => Err(Error::option("INPUT", "holds no contract")),
             all => Err(ambiguous(&all[0].file, all.iter().map(Input::full_name))),
         }
     }
 }
 
 impl Input {
+    fn new(file: &Path, name: Option<String>, code: Bytes) -> Self {
+        Self { file: file.to_owned(), name, code, fork: None }
+    }
+
     /// A name for files made from it.
     pub fn stem(&self) -> String {
         let name = self.full_name();
@@ -155,7 +159,7 @@ impl Reader<'_> {
             }
             match Contents::read(&file)? {
                 Contents::Nothing(_) => {}
-                Contents::Code(code) if code.is_empty() => {}
+                Contents::Hex(only) if only.is_empty() => {}
                 Contents::CompilerOutput(all) if all.is_empty() => {}
                 contents => {
                     has_code = true;
@@ -167,32 +171,50 @@ impl Reader<'_> {
     }
 
     fn add(&mut self, file: &Path, contents: Contents, is_among_others: bool) -> Result<(), Error> {
-        let input = |name, code| Input { file: file.to_owned(), name, code, fork: None };
         match contents {
             Contents::Nothing(_) => Ok(()),
-            Contents::Code(code) => self.offer(input(None, code)),
+            Contents::Raw(code) => {
+                let warning = raw::warning(&code).or_else(|| undeployed::warning(&code));
+                self.offer(Input::new(file, None, code), warning)
+            }
+            Contents::Hex(only) => self.add_candidate(file, only, is_among_others),
+            Contents::CompilerOutput(all) => {
+                let is_among_others = is_among_others || all.len() > 1;
+                all.into_iter().try_for_each(|candidate| self.add_candidate(file, candidate, is_among_others))
+            }
             Contents::Workload(workload) => {
                 let job = workload.job;
                 let runnable = BTreeSet::from_iter(distinct_code(slice::from_ref(&job)));
                 let mut accounts =
                     job.accounts.iter().filter(|(_, account)| runnable.contains(&account.code));
                 accounts.try_for_each(|(address, account)| {
-                    let fork = Some(Fork(job.spec));
-                    self.offer(Input { fork, ..input(Some(format!("{address:#x}")), account.code.clone()) })
+                    let input = Input::new(file, Some(format!("{address:#x}")), account.code.clone());
+                    // Its code is on chain already, and so needs no warning.
+                    self.offer(Input { fork: Some(Fork(job.spec)), ..input }, None)
                 })
             }
-            Contents::CompilerOutput(candidates) => {
-                let may_skip = self.chosen.is_empty() && (is_among_others || candidates.len() > 1);
-                candidates.into_iter().try_for_each(|Candidate { name, code, is_unlinked }| match code {
-                    Ok(code) => self.offer(input(name, code)),
-                    Err(_) if !self.is_wanted(&input(name, Bytes::new())) => Ok(()),
-                    Err(error) if is_unlinked && may_skip => {
-                        self.inputs.warnings.push(format!("{error}. It is left out"));
-                        Ok(())
-                    }
-                    Err(error) => Err(error),
-                })
+        }
+    }
+
+    fn add_candidate(
+        &mut self,
+        file: &Path,
+        candidate: Candidate,
+        is_among_others: bool,
+    ) -> Result<(), Error> {
+        let Candidate { name, code, is_unlinked } = candidate;
+        match code {
+            Ok(code) => {
+                let warning = undeployed::warning(&code);
+                self.offer(Input::new(file, name, code), warning)
             }
+            // A fault in code that was not chosen does not matter.
+            Err(_) if !self.is_wanted(&Input::new(file, name, Bytes::new())) => Ok(()),
+            Err(error) if is_unlinked && is_among_others && self.chosen.is_empty() => {
+                self.inputs.warnings.push(format!("{error}. It is left out"));
+                Ok(())
+            }
+            Err(error) => Err(error),
         }
     }
 
@@ -201,7 +223,7 @@ impl Reader<'_> {
         self.chosen.is_empty() || self.chosen.iter().any(|name| input.answers_to(name))
     }
 
-    fn offer(&mut self, input: Input) -> Result<(), Error> {
+    fn offer(&mut self, input: Input, warning: Option<String>) -> Result<(), Error> {
         if !self.is_wanted(&input) {
             return Ok(());
         }
@@ -209,11 +231,7 @@ impl Reader<'_> {
             let problem = format!("{} bytes of code is over the limit of {MAX_CODE_SIZE}", input.code.len());
             return Err(Error::Input { place: input.place(), problem });
         }
-        // A workload's code is on chain already.
-        if input.fork.is_none() {
-            let warning = undeployed::warning(&input.code);
-            self.inputs.warnings.extend(warning.map(|warning| format!("{}: {warning}", input.place())));
-        }
+        self.inputs.warnings.extend(warning.map(|warning| format!("{}: {warning}", input.place())));
         self.inputs.contracts.push(input);
         Ok(())
     }
@@ -226,6 +244,7 @@ fn ambiguous(file: &Path, names: impl IntoIterator<Item = String>) -> Error {
 fn list(names: impl IntoIterator<Item = String>) -> String {
     let names = Vec::from_iter(names);
     match names.split_at_checked(NAMES_SHOWN) {
+        _ if names.is_empty() => "none".to_owned(),
         Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
         _ => names.join(", "),
     }

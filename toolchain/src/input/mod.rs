@@ -4,12 +4,12 @@ mod artifact;
 mod contents;
 mod contracts;
 mod hex;
+mod raw;
 mod solc_text;
 mod undeployed;
 
 use std::{
     borrow::Cow,
-    fs,
     io::{self, Read},
     path::{Path, PathBuf},
 };
@@ -21,7 +21,7 @@ pub use self::{
     contracts::{Input, Inputs, Several},
     hex::parse_hex,
 };
-use crate::Error;
+use crate::{Error, files};
 
 /// The paths, with each directory replaced by the files below it that have one of `extensions`.
 pub fn expand(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, Error> {
@@ -53,21 +53,23 @@ pub fn expand(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, Er
     Ok(files)
 }
 
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    parse_json(&decode(&read(path)?).0, path)
+/// `kind` says what the file should be, as in `workload`.
+pub fn read_json<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<T, Error> {
+    parse_json(&decode(&read(path)?).0, path, kind)
 }
 
 /// A file of ours, described by `kind`. Its version is checked first, as another may have other fields.
 pub fn read_versioned_json<T: DeserializeOwned>(path: &Path, kind: &str, version: u32) -> Result<T, Error> {
     #[derive(Deserialize)]
+    #[serde(expecting = "an object")]
     struct Versioned {
         version: Option<u32>,
     }
     let contents = read(path)?;
     let (text, _) = decode(&contents);
-    match parse_json::<Versioned>(&text, path)?.version {
+    match parse_json::<Versioned>(&text, path, kind)?.version {
         None => Err(Error::input(path, format!("is not a {kind}: it has no \"version\""))),
-        Some(found) => check_version(path, kind, found, version).and_then(|()| parse_json(&text, path)),
+        Some(found) => check_version(path, kind, found, version).and_then(|()| parse_json(&text, path, kind)),
     }
 }
 
@@ -80,14 +82,22 @@ pub(crate) fn check_version(path: &Path, kind: &str, found: u32, known: u32) -> 
     Err(Error::input(path, problem))
 }
 
-pub(crate) fn parse_json<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Error> {
-    serde_json::from_str(text).map_err(|error| Error::input(path, error))
+pub(crate) fn parse_json<T: DeserializeOwned>(text: &str, path: &Path, kind: &str) -> Result<T, Error> {
+    serde_json::from_str(text).map_err(|error| {
+        if !error.is_data() {
+            return Error::input(path, format!("is not valid JSON: {error}"));
+        }
+        // Many such files are one line, so the field says more than the column. Tracking it is slower.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
+        let problem = tracked.err().map_or(error.to_string(), |tracked| tracked.to_string());
+        Error::input(path, format!("is not a valid {kind}: {problem}"))
+    })
 }
 
 /// A file, or standard input for `-`.
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     if path != Path::new("-") {
-        return fs::read(path).map_err(Error::at(path));
+        return files::read(path);
     }
     let mut contents = Vec::new();
     io::stdin().read_to_end(&mut contents).map_err(Error::at(path))?;

@@ -3,9 +3,8 @@
 //! The signs are read from the code, because hex files and Hardhat's artifacts carry nothing else. They
 //! lead to warnings only, since deployed code may show them too.
 
+use evm2llvm_lower::disassemble::{Instruction, disassemble};
 use revm::bytecode::opcode as op;
-
-use crate::disassemble::{Instruction, disassemble};
 
 const FETCH: &str = "get the deployed code with `evm2llvm fetch ADDRESS`";
 

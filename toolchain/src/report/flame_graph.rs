@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use inferno::flamegraph::{self, Options, TextTruncateDirection};
+use inferno::flamegraph::{
+    self, Options, TextTruncateDirection,
+    color::{BasicPalette, Palette},
+};
 
 use super::{Report, hot_blocks::block_starts};
 use crate::{
@@ -20,6 +23,8 @@ impl Report<'_> {
         options.name_type = "Frame:".to_owned();
         options.text_truncate_direction = TextTruncateDirection::Right;
         options.deterministic = true;
+        // The usual reds are too dark for the labels.
+        options.colors = Palette::Basic(BasicPalette::Aqua);
         let stacks = self.stacks();
         let mut svg = Vec::new();
         if stacks.is_empty() {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use alloy_primitives::B256;
-use evm2llvm_lower::equivalent_fork;
+use evm2llvm_lower::disassemble::disassemble;
 use rayon::prelude::*;
 use revm::bytecode::{OpCode, opcode as op};
 
@@ -15,7 +15,7 @@ use super::Report;
 use crate::{
     Contract, Emit, Error, Options,
     breakdown::{LineTable, instruction_hits},
-    disassemble::disassemble,
+    compile::lower,
     emulator::Split,
     llvm_lines,
     toolchain::in_thread_pool,
@@ -59,9 +59,9 @@ impl<'a> Report<'a> {
         blocks.truncate(count);
 
         let contracts = BTreeMap::from_iter(blocks.iter().map(|block| (block.contract.hash, block.contract)));
-        let lower = |(&hash, contract): (&B256, &&Contract)| Ok((hash, llvm_ir(contract, options)?));
+        let with_ir = |(&hash, contract): (&B256, &&Contract)| Ok((hash, llvm_ir(contract, options)?));
         let modules: BTreeMap<_, _> =
-            in_thread_pool(|| contracts.par_iter().map(lower).collect::<Result<_, Error>>())?;
+            in_thread_pool(|| contracts.par_iter().map(with_ir).collect::<Result<_, Error>>())?;
         let llvm = BTreeMap::from_iter(modules.iter().map(|(&hash, text)| (hash, llvm_lines::parse(text))));
 
         let (image, lines) = (&self.program.image, LineTable::parse(self.program.image.elf())?);
@@ -117,8 +117,6 @@ impl<'a> Report<'a> {
 }
 
 fn llvm_ir(contract: &Contract, options: &Options) -> Result<String, Error> {
-    let options = Options { fork: equivalent_fork(&contract.code, options.fork), ..options.clone() };
-    let compiled =
-        evm2llvm_lower::compile_guided(&contract.code, &contract.guide, &options, &[Emit::LlvmIr])?;
+    let compiled = lower(&contract.code, &contract.guide, options, &[Emit::LlvmIr])?;
     Ok(String::from_utf8_lossy(&compiled.outputs[0]).into_owned())
 }

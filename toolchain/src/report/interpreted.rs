@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use revm::bytecode::{OpCode, opcode as op};
+use evm2llvm_lower::disassemble::mnemonic_at;
 
 use super::Report;
 use crate::emulator::Handover;
@@ -29,14 +29,14 @@ impl Report<'_> {
             }
             .to_owned();
         };
-        let opcode = code.and_then(|code| code.get(pc as usize)).copied().unwrap_or(op::STOP);
+        let opcode = mnemonic_at(code.map_or(&[], |code| code), pc as usize);
         let cause = match opcode {
             _ if compiled.is_some_and(|contract| contract.over_budget) => {
                 "the contract is over budget, so parts of it are not compiled"
             }
-            op::JUMP => "a jump to a target that was not foreseen, or a value too large for a guard",
+            "JUMP" => "a jump to a target that was not foreseen, or a value too large for a guard",
             _ => "a path that only reverts or that the profile lacks, or a value too large for a guard",
         };
-        format!("Exit at pc {pc:#06x} ({}): {cause}", OpCode::name_by_op(opcode))
+        format!("Exit at pc {pc:#06x} ({opcode}): {cause}")
     }
 }

@@ -25,10 +25,11 @@ impl Report<'_> {
                 }
                 body {
                     h1 { (self.title) }
+                    nav { a href="#reasons" { "Why code ran interpreted" } a href="#blocks" { "Hottest blocks" } }
                     (self.summary(options))
                     (self.contracts(rows))
                     (self.interpreter(rows))
-                    h2 { "Hottest blocks" }
+                    h2 #blocks { "Hottest blocks" }
                     @if blocks.is_empty() {
                         p { "No compiled code ran." }
                     } @else {
@@ -92,7 +93,7 @@ impl Report<'_> {
     fn interpreter(&self, rows: usize) -> Markup {
         let (reasons, fallbacks) = (self.interpreted(), self.replayed.report.figures.fallbacks);
         html! {
-            h2 { "Why code ran interpreted" }
+            h2 #reasons { "Why code ran interpreted" }
             @if fallbacks > 0 { p { "Transactions that fell back to stock revm: " (fallbacks) "." } }
             @if reasons.is_empty() {
                 p { "The interpreter never ran." }

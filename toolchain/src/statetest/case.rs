@@ -26,7 +26,7 @@ pub(super) enum Entry {
 
 pub(super) fn read(path: &Path, selection: Selection) -> Result<Vec<Entry>, Error> {
     let mut entries = Vec::new();
-    for (test_name, mut json) in read_json::<BTreeMap<String, Value>>(path)? {
+    for (test_name, mut json) in read_json::<BTreeMap<String, Value>>(path, "state test")? {
         let has_oversized_value = zero_oversized_values(&mut json);
         let unit: TestUnit = serde_json::from_value(json)
             .map_err(|error| Error::input(path, format!("test {test_name}: {error}")))?;

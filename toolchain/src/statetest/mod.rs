@@ -124,8 +124,7 @@ fn run_batch(
     });
     for (case, (verdict, opcodes)) in cases.into_iter().zip(judged) {
         report.record(case.name, verdict);
-        report.opcodes.total += opcodes.total;
-        report.opcodes.compiled += opcodes.compiled;
+        report.opcodes += opcodes;
     }
     report.fallbacks +=
         outcomes.iter().flatten().flat_map(|outcome| &outcome.receipts).filter(|r| r.fell_back).count();

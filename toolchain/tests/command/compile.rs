@@ -3,7 +3,7 @@ use std::{env, path::PathBuf, process::Command};
 use object::{Architecture, Object, read::archive::ArchiveFile};
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, expect_status};
+use crate::sandbox::{COLLATZ, Sandbox, expect_status, workload};
 
 /// Counts down from the first word of calldata, and returns 42.
 const COUNTDOWN: &str = "5f355b600190038060025750602a5f5260205ff3";
@@ -45,6 +45,37 @@ fn bad_input_gets_status_2_and_its_place() {
     sandbox.fail("run countdown.hex --calldata 0x0g", 2, "--calldata:1:4");
     sandbox.fail("replay broken.json", 2, "broken.json");
     sandbox.fail("replay broken.json", 2, "line 2");
+    sandbox.write("nonce.json", workload("Osaka", &[]).replace("[]", r#"[{"nonce": "one"}]"#));
+    sandbox.fail("replay nonce.json", 2, "is not a valid workload: block.transactions[0].nonce: ");
+    sandbox.fail("artifacts/Tally.sol", 2, "is source code");
+    sandbox.fail("repaly nonce.json", 2, "neither a file nor a command");
+    sandbox.fail("countdown.hex --disable-pass fold", 2, "simplify");
+}
+
+#[test]
+fn no_command_writes_over_its_input() {
+    let (sandbox, block) = (with_countdown(), workload("Osaka", &[]));
+    sandbox.write("blocks/1.json", &block);
+    for arguments in [
+        "run countdown.hex --flamegraph countdown.hex",
+        "replay blocks/1.json --report ./blocks/1.json",
+        "replay blocks/1.json --breakdown-asm blocks/1.json",
+        "bench blocks -o blocks/1.json",
+        "profile blocks -o blocks/1.json",
+    ] {
+        sandbox.fail(arguments, 2, "overwritten");
+    }
+    assert!(sandbox.text("countdown.hex") == COUNTDOWN && sandbox.text("blocks/1.json") == block);
+}
+
+#[test]
+fn code_with_extensions_runs_on_the_emulator() {
+    let sandbox = Sandbox::new();
+    sandbox.write("collatz.hex", COLLATZ);
+    let run = format!("run collatz.hex --calldata {:064x} --json --target-feature zba,zbb,zbs", 100);
+    let report: Value = serde_json::from_slice(&sandbox.succeed(&run).stdout).unwrap();
+    assert_eq!(report["output"], format!("0x{:064x}", 118));
+    sandbox.fail(&format!("{run} --target riscv32"), 2, "only on riscv64");
 }
 
 #[test]
@@ -74,7 +105,7 @@ fn each_kind_of_output_is_what_it_says() {
 fn the_same_input_gives_the_same_bytes() {
     let sandboxes = [with_countdown(), with_countdown()];
     for sandbox in &sandboxes {
-        sandbox.write("collatz.hex", include_str!("../../../examples/collatz.hex"));
+        sandbox.write("collatz.hex", COLLATZ);
         sandbox.compile(&format!("collatz.hex --emit {ALL_KINDS}"));
     }
     for extension in ["o", "a", "ll", "bc", "s", "ir", "dot"] {

@@ -94,6 +94,14 @@ fn a_range_resumes_where_it_failed() {
 }
 
 #[test]
+fn a_range_may_count_back_from_the_latest_block() {
+    let (sandbox, node) = (Sandbox::new(), MockNode::start(chain));
+    sandbox.succeed(&format!("fetch latest-1..latest -o blocks --rpc-url {}", node.url));
+    assert_eq!(sandbox.list("blocks"), ["2.json", "3.json"]);
+    assert_eq!(node.calls_of("eth_blockNumber"), 1);
+}
+
+#[test]
 fn errors_give_the_cause_and_never_the_key() {
     let sandbox = Sandbox::new();
     let refuses = |what: &str, answer: fn(&str, &Value) -> Answer, cause: &str| {

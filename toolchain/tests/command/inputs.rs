@@ -40,6 +40,8 @@ fn every_form_of_a_solidity_contract_gives_the_same_object() {
     sandbox.write("build/Tally.bin", solidity(&sandbox, "Tally", "bytecode"));
     sandbox.write("build/Tally.bin-runtime", &tally);
     sandbox.write("build/Counts.bin-runtime", "");
+    sandbox.write("all/Tally.bin-runtime", &tally);
+    sandbox.write("all/Linked.bin-runtime", solidity(&sandbox, "Linked", "deployedBytecode"));
     assert_same_objects(
         &sandbox,
         &[
@@ -50,6 +52,7 @@ fn every_form_of_a_solidity_contract_gives_the_same_object() {
             "answer.json",
             "workload.json",
             "build",
+            "all --contract Tally",
             "windows.txt --contract Tally",
             "solcjs.json --contract Tally",
             "artifacts/solc.txt --contract Tally",
@@ -98,8 +101,24 @@ fn code_that_is_not_as_on_chain_is_pointed_out() {
     sandbox.write("deployed.hex", format!("7f{:064x}7f{:064x}5500", 0, 7));
     assert_eq!(sandbox.succeed("deployed.hex").stderr, "");
     warns("artifacts/hardhat", "not linked");
+    for name in ["Tally", "Linked"] {
+        sandbox.write(&format!("build/{name}.bin-runtime"), solidity(&sandbox, name, "deployedBytecode"));
+    }
+    warns("build", "not linked");
+    sandbox.fail("build/Linked.bin-runtime", 2, "--libraries");
     sandbox.fail("artifacts/hardhat/Linked.json", 2, "--libraries");
     sandbox.fail("artifacts/solc.txt --contract Linked", 2, "solc.txt:20:181: __$");
+}
+
+#[test]
+fn raw_bytes_that_are_something_else_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    // Windows-1252 has a no-break space at 0xa0.
+    sandbox.write("pasted.hex", [b"60016002016003026004", &[0xa0][..], b"6005\r\n"].concat());
+    sandbox.write("past", include_bytes!("version-1.profile"));
+    for (file, cause) in [("pasted.hex", "hex with a stray byte at offset 20"), ("past", "--profile")] {
+        assert!(sandbox.succeed(&format!("{file} --emit listing")).stderr.contains(cause), "{file}");
+    }
 }
 
 #[test]

@@ -1,12 +1,12 @@
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, expect_status};
+use crate::sandbox::{COLLATZ, Sandbox, expect_status};
 
 const INPUTS: [&str; 3] = ["artifacts/foundry/Tally.json", "collatz.hex", "artifacts/vyper-standard.json"];
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("collatz.hex", include_str!("../../../examples/collatz.hex"));
+    sandbox.write("collatz.hex", COLLATZ);
     sandbox
 }
 

@@ -1,13 +1,13 @@
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{COLLATZ, Sandbox};
 
 /// A block whose one transaction asks for the longest Collatz sequence up to `number`.
 fn block(number: u8) -> String {
     let (from, to) = (format!("{:#042x}", 0xaaaa), format!("{:#042x}", 0xcccc));
     let input = format!("{number:#066x}");
     let transaction = json!({"from": from, "to": to, "gas": "0x100000", "nonce": "0x0", "input": input});
-    let code = include_str!("../../../examples/collatz.hex").trim();
+    let code = COLLATZ.trim();
     json!({"fork": "Osaka", "block": {"transactions": [transaction]}, "pre": {to: {"code": code}}})
         .to_string()
 }

@@ -2,7 +2,7 @@ use evm2llvm::{Engine, Options, Toolchain, call_job};
 use indicatif::HumanCount;
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{COLLATZ, Sandbox};
 
 /// Creates a contract with the code PUSH0 POP, and calls it.
 const FACTORY: &str = "69615f505f526002601ef35f52600a60165ff05f5f5f5f5f855af1";
@@ -10,7 +10,7 @@ const FACTORY: &str = "69615f505f526002601ef35f52600a60165ff05f5f5f5f5f855af1";
 #[test]
 fn the_reports_show_the_run_and_keep_names_as_text() {
     let sandbox = Sandbox::new();
-    sandbox.write("<b>&.hex", include_str!("../../../examples/collatz.hex"));
+    sandbox.write("<b>&.hex", COLLATZ);
     let ran = sandbox
         .succeed(&format!("run <b>&.hex --calldata {:064x} --json --report r.html --flamegraph f.svg", 30));
     let figures: Value = serde_json::from_slice(&ran.stdout).unwrap();
@@ -31,7 +31,7 @@ fn the_reports_show_the_run_and_keep_names_as_text() {
 fn the_page_says_why_code_was_interpreted() {
     let sandbox = Sandbox::new();
     sandbox.write("factory.hex", FACTORY);
-    sandbox.write("collatz.hex", include_str!("../../../examples/collatz.hex"));
+    sandbox.write("collatz.hex", COLLATZ);
     sandbox.succeed("run factory.hex --report r.html");
     assert!(sandbox.text("r.html").contains("Creation code") && sandbox.text("r.html").contains("No object"));
     sandbox.succeed(&format!("run collatz.hex --calldata {} --gas 50000 --report r.html", "7f".repeat(32)));

@@ -8,6 +8,8 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub const COLLATZ: &str = include_str!("../../../examples/collatz.hex");
+
 /// A directory in which `artifacts/` holds the compilers' output.
 pub struct Sandbox(TempDir);
 

@@ -2,20 +2,21 @@
 
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::Args;
 use evm2llvm::{
-    Engine, Error, Extension, Fork, OptLevel, Options, Target, Toolchain,
+    Engine, Error, Extension, Fork, Guidance, OptLevel, Options, PASSES, Target, Toolchain,
     input::{Inputs, Several},
 };
 
 #[derive(Args)]
-pub struct Selection {
+pub struct ContractNames {
     /// Take only this contract: Name, File.sol:Name, an address or a code hash
     #[arg(long = "contract", value_name = "NAME")]
     chosen: Vec<String>,
 }
 
-impl Selection {
+impl ContractNames {
     pub fn read(&self, paths: &[PathBuf], several: Several) -> Result<Inputs, Error> {
         let inputs = Inputs::read(paths, &self.chosen, several)?;
         inputs.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
@@ -45,7 +46,7 @@ pub struct Compilation {
     #[arg(long)]
     checked: bool,
     /// Switch off one of the compiler's passes
-    #[arg(long = "disable-pass", value_name = "NAME")]
+    #[arg(long = "disable-pass", value_name = "NAME", value_parser = PASSES.to_vec())]
     disabled_passes: Vec<String>,
 }
 
@@ -68,6 +69,23 @@ impl Compilation {
             debug_lines: self.debug_lines,
             disabled_passes: self.disabled_passes.clone(),
         }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Choosing contracts")]
+pub struct Choosing {
+    /// Compile the code and paths that this profile holds
+    #[arg(long, value_name = "FILE")]
+    pub profile: Option<PathBuf>,
+    /// The most code and read-only data that the contracts may have, such as 4MiB
+    #[arg(long, value_name = "SIZE", requires = "profile")]
+    size_budget: Option<ByteSize>,
+}
+
+impl Choosing {
+    pub fn guidance(&self) -> Option<Guidance<'_>> {
+        Some(Guidance { profile: self.profile.as_ref()?, size_budget: self.size_budget.map(|size| size.0) })
     }
 }
 

@@ -1,7 +1,4 @@
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use clap::Args;
 use evm2llvm::{
@@ -9,7 +6,6 @@ use evm2llvm::{
     bench::{Benchmark, Group, Measurement, OpcodeCost, geometric_mean},
     input,
     replay::Instructions,
-    write_atomically,
 };
 use serde::Deserialize;
 
@@ -22,6 +18,10 @@ use crate::{
 const OPCODE_CHANGES_SHOWN: usize = 20;
 
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  evm2llvm bench blocks/ -o before.json              Replay every workload in a directory
+  evm2llvm bench blocks/ -Os --compare before.json   See what a change does")]
 pub struct Arguments {
     /// Workloads, or directories of them
     #[arg(value_name = "PATH", required = true)]
@@ -66,19 +66,21 @@ fn column<'a>(
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
     let Arguments { execution, compilation, .. } = arguments;
     if compilation.fork.is_some() {
-        return Err(Error::input(Path::new("--fork"), "a benchmark runs each workload on its own fork"));
+        return Err(Error::option("--fork", "a benchmark runs each workload on its own fork"));
     }
+    let workloads = input::expand(&arguments.paths, &["json"])?;
+    output::protect(workloads.iter().chain(&arguments.reference), &arguments.output)?;
     let old = arguments.compare.as_deref().map(Benchmark::read).transpose()?;
     let reference: Option<BTreeMap<String, Reference>> =
-        arguments.reference.as_deref().map(input::read_json).transpose()?;
+        arguments.reference.as_deref().map(|path| input::read_json(path, "reference")).transpose()?;
     let new = Benchmark::measure(
         &execution.configure(toolchain),
-        &arguments.paths,
+        &workloads,
         &compilation.options(),
         execution.engine(),
     )?;
     if let Some(path) = &arguments.output {
-        write_atomically(path, (output::pretty_json(&new) + "\n").as_bytes())?;
+        output::write_to(path, (output::pretty_json(&new) + "\n").as_bytes())?;
     }
     if execution.json {
         output::line(output::pretty_json(&new))?;

@@ -8,7 +8,6 @@ use evm2llvm::{
     bench::{OpcodeCost, add_opcode_costs},
     breakdown::{Breakdown, InterpreterCost, instruction_listing},
     replay::{Replay, Replayed},
-    write_atomically,
 };
 
 use crate::output::{self, count, decimal, ratio};
@@ -25,7 +24,7 @@ pub struct Arguments {
     pub top: usize,
     /// Write the address, hit count and symbol of every instruction executed, to go with --keep's ELF
     #[arg(long, value_name = "FILE")]
-    breakdown_asm: Option<PathBuf>,
+    pub breakdown_asm: Option<PathBuf>,
 }
 
 impl Arguments {
@@ -35,7 +34,7 @@ impl Arguments {
 
     pub fn report(&self, replay: &Replay<'_>, replayed: &Replayed) -> Result<(), Error> {
         if let Some(path) = &self.breakdown_asm {
-            write_atomically(path, instruction_listing(&replay.ours, &replayed.ours)?.as_bytes())?;
+            output::write_to(path, instruction_listing(&replay.ours, &replayed.ours)?.as_bytes())?;
         }
         if !self.breakdown {
             return Ok(());

@@ -5,6 +5,7 @@ use indicatif::HumanBytes;
 use crate::output;
 
 #[derive(Args)]
+#[command(after_help = "Examples:\n  evm2llvm cache\n  evm2llvm cache clear")]
 pub struct Arguments {
     #[arg(default_value = "show")]
     action: Action,

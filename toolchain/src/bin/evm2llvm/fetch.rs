@@ -1,8 +1,4 @@
-use std::{
-    env,
-    ops::RangeInclusive,
-    path::{Path, PathBuf},
-};
+use std::{env, ops::RangeInclusive, path::PathBuf};
 
 use alloy_primitives::{Address, U64};
 use clap::Args;
@@ -17,9 +13,10 @@ const URL_VARIABLE: &str = "ETH_RPC_URL";
 Examples:
   evm2llvm fetch 0xC02aaA39b223FE8D0A0e5C4F27eAD9083C756Cc2 -o WETH.hex
   evm2llvm fetch latest -o block.json --rpc-url http://127.0.0.1:8545
-  evm2llvm fetch 22615240..22615247 -o blocks    Run it again to resume")]
+  evm2llvm fetch 22615240..22615247 -o blocks    Run it again to resume
+  evm2llvm fetch latest-99..latest -o blocks     The last hundred")]
 pub struct Arguments {
-    /// An address, a block's number, latest, or FIRST..LAST with both ends included
+    /// An address, a block (its number, latest or latest-N), or FIRST..LAST with both ends included
     // Parsed here rather than by clap, which would quote a misplaced URL and its key.
     #[arg(value_name = "WHAT", required = true)]
     subjects: Vec<String>,
@@ -93,7 +90,7 @@ impl Arguments {
         let is_single = matches!(&self.subjects[..], [only] if !only.contains(".."));
         match &self.output {
             None => name.into(),
-            Some(path) if path == Path::new("-") || is_single && !output::is_directory(path) => path.clone(),
+            Some(path) if output::is_stdout(path) || is_single && !output::is_directory(path) => path.clone(),
             Some(directory) => directory.join(name),
         }
     }
@@ -105,12 +102,18 @@ fn parse(text: &str, index: usize, node: &Node) -> Result<Subject, Error> {
     }
     let error =
         |problem: &str| Error::Input { place: format!("argument {}", index + 1), problem: problem.into() };
-    let number = |text: &str| match text.parse::<U64>() {
-        _ if text == "latest" => node.latest_block_number(),
-        Ok(number) if !text.is_empty() => Ok(number.to()),
-        _ => {
-            Err(error("is not an address, a block's number, latest or FIRST..LAST. A URL follows --rpc-url"))
-        }
+    let unknown = || {
+        error("is not an address, a block's number, latest, latest-N or FIRST..LAST. A URL follows --rpc-url")
+    };
+    let integer = |text: &str| {
+        text.parse::<U64>().ok().filter(|_| !text.is_empty()).map(|n| n.to::<u64>()).ok_or_else(unknown)
+    };
+    // Asked for once, since the chain may grow between the two ends.
+    let latest = if text.contains("latest") { node.latest_block_number()? } else { 0 };
+    let number = |text: &str| match text.strip_prefix("latest-") {
+        Some(behind) => Ok(latest.saturating_sub(integer(behind)?)),
+        None if text == "latest" => Ok(latest),
+        None => integer(text),
     };
     let numbers = match text.split_once("..") {
         Some((first, last)) => number(first)?..=number(last)?,

@@ -5,12 +5,15 @@ mod bench;
 mod breakdown;
 mod cache;
 mod compile;
+mod destinations;
 mod fetch;
+mod kind;
 mod output;
 mod profile;
 mod replay;
 mod report;
 mod run;
+mod selection;
 mod statetest;
 mod verify;
 

@@ -1,9 +1,10 @@
-//! Standard output, and the look of tables and numbers.
+//! Where output goes, and the look of tables and numbers.
 
 use std::{
+    collections::BTreeSet,
     fmt::Display,
-    io::{self, IsTerminal, Write},
-    path::Path,
+    io::{self, BufWriter, IsTerminal, Write},
+    path::{Path, PathBuf},
 };
 
 use comfy_table::{CellAlignment, Table, TableComponent, presets};
@@ -12,13 +13,37 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 pub fn write(bytes: &[u8]) -> Result<(), Error> {
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Error::at(Path::new("standard output")))
+    stream(|stdout| stdout.write_all(bytes))
+}
+
+/// For output that is too long to hold.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    write(&mut stdout).and_then(|()| stdout.flush()).map_err(Error::at(Path::new("standard output")))
 }
 
 /// To a file, or to standard output for `-`.
 pub fn write_to(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    if path == Path::new("-") { write(bytes) } else { write_atomically(path, bytes) }
+    if is_stdout(path) { write(bytes) } else { write_atomically(path, bytes) }
+}
+
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Refuses to write over a file that the same command reads.
+pub fn protect<'a>(
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), Error> {
+    let file = |path: &Path| path.canonicalize().ok().filter(|file| file.is_file());
+    let inputs = BTreeSet::from_iter(inputs.into_iter().filter_map(|input| file(input)));
+    match outputs.into_iter().find(|output| file(output).is_some_and(|output| inputs.contains(&output))) {
+        Some(output) => {
+            Err(Error::input(output, "is an input, and would be overwritten: choose another name"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Whether `-o` names a directory, which need not exist yet.
@@ -63,7 +88,8 @@ pub fn count(value: u64) -> String {
 }
 
 pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let ending = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { ending })
 }
 
 /// Not finite if `denominator` is 0.

@@ -1,8 +1,8 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use evm2llvm::{
-    Error, Fork, Options, Toolchain,
+    Engine, Error, Fork, Options, Toolchain,
     replay::{Figures, Replay, Replayed},
     report::Report,
     workload::Workload,
@@ -11,10 +11,10 @@ use indicatif::HumanBytes;
 
 use crate::{
     Passed,
-    arguments::{Compilation, Execution},
+    arguments::{Choosing, Compilation, Execution},
     breakdown,
     output::{self, count, decimal, ratio},
-    report,
+    report, selection,
 };
 
 const DIFFERENCES_SHOWN: usize = 20;
@@ -47,7 +47,7 @@ pub struct Shared {
     #[command(flatten)]
     pub compilation: Compilation,
     #[command(flatten)]
-    guidance: crate::profile::Guidance,
+    choosing: Choosing,
 }
 
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
@@ -57,12 +57,9 @@ pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Er
         Ok(if shared.execution.json {
             output::pretty_json(report)
         } else {
-            let Figures { mismatches, .. } = report.figures;
-            format!(
-                "{} transactions, {mismatches} mismatches\n\n{}",
-                report.receipts.len(),
-                summary(&report.figures)
-            )
+            let transactions = output::plural(report.receipts.len(), "transaction");
+            let mismatches = output::plural(report.figures.mismatches, "mismatch");
+            format!("{transactions}, {mismatches}\n\n{}", summary(&report.figures))
         })
     })
 }
@@ -72,28 +69,26 @@ impl Shared {
     pub fn replay(
         &self,
         toolchain: Toolchain,
-        source: &Path,
+        source: &PathBuf,
         workload: &Workload,
         describe: impl Fn(&Replayed) -> Result<String, Error>,
     ) -> Result<Passed, Error> {
+        output::protect(
+            [source].into_iter().chain(&self.choosing.profile),
+            self.report.files().chain(&self.breakdown.breakdown_asm),
+        )?;
         let toolchain = self.execution.configure(toolchain);
         let options = self.compilation.options();
         let debug_lines = options.debug_lines || self.breakdown.is_wanted() || self.report.is_wanted();
         let options = Options { debug_lines, fork: Fork(workload.job.spec), ..options };
-        let engine = self.execution.engine();
-        let chosen = if engine == evm2llvm::Engine::Compiled {
-            self.guidance.contracts(&toolchain, &[], &options)?
-        } else {
-            None
-        };
-        let replay = match chosen {
-            Some(contracts) => Replay::with_program(
-                &toolchain,
-                workload,
-                &options,
-                toolchain.link_contracts(contracts, &options)?,
-            )?,
-            None => Replay::link(&toolchain, workload, &options, engine)?,
+        let replay = match (self.execution.engine(), self.choosing.guidance()) {
+            (Engine::Compiled, Some(guidance)) => {
+                let selection = toolchain.select_by(guidance, &[], &options)?;
+                output::status(selection::headline(&selection));
+                let program = toolchain.link_contracts(selection.contracts(), &options)?;
+                Replay::with_program(&toolchain, workload, &options, program)?
+            }
+            (engine, _) => Replay::link(&toolchain, workload, &options, engine)?,
         };
         // Before running, so that a guest that faults can be examined.
         if let Some(directory) = &self.keep {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use evm2llvm::{Error, Options, report::Report, write_atomically};
+use evm2llvm::{Error, Options, report::Report};
 
 use crate::output;
 
@@ -21,12 +21,16 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn is_wanted(&self) -> bool {
-        self.flamegraph.is_some() || self.report.is_some()
+        self.files().next().is_some()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.flamegraph.iter().chain(&self.report)
     }
 
     pub fn write(&self, report: &Report<'_>, options: &Options, rows: usize) -> Result<(), Error> {
         let save = |path: &Path, contents: &[u8]| {
-            write_atomically(path, contents).map(|()| output::status(format!("Wrote {}", path.display())))
+            output::write_to(path, contents).map(|()| output::status(format!("Wrote {}", path.display())))
         };
         if let Some(path) = &self.flamegraph {
             save(path, &report.flame_graph()?)?;

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use alloy_primitives::U64;
 use clap::Args;
@@ -13,7 +13,7 @@ use evm2llvm::{
 use revm::primitives::eip7825::TX_GAS_LIMIT_CAP;
 use serde::Serialize;
 
-use crate::{Passed, arguments::Selection, output, replay};
+use crate::{Passed, arguments::ContractNames, output, replay};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -25,7 +25,7 @@ pub struct Arguments {
     /// Deployed code, in any form that can be compiled, or - for standard input
     input: PathBuf,
     #[command(flatten)]
-    selection: Selection,
+    names: ContractNames,
     /// The call's input
     #[arg(long, value_name = "HEX", default_value = "0x")]
     calldata: String,
@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = TX_GAS_LIMIT_CAP)]
     gas: u64,
     /// Print an EIP-3155 trace, and no instruction counts
-    #[arg(long, conflicts_with_all = ["keep", "breakdown", "breakdown_asm", "flamegraph", "report"])]
+    #[arg(long, conflicts_with_all = ["keep", "breakdown", "breakdown_asm", "flamegraph", "report", "profile"])]
     trace: bool,
     #[command(flatten)]
     shared: replay::Shared,
@@ -41,7 +41,7 @@ pub struct Arguments {
 
 /// What `replay --json` prints, and the one receipt's fields beside it.
 #[derive(Serialize)]
-struct Report<'a> {
+struct CallReport<'a> {
     #[serde(flatten)]
     receipt: &'a ReportedReceipt,
     #[serde(flatten)]
@@ -50,7 +50,7 @@ struct Report<'a> {
 
 pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Error> {
     let shared = &arguments.shared;
-    let inputs = arguments.selection.read(std::slice::from_ref(&arguments.input), Several::Refuse)?;
+    let inputs = arguments.names.read(std::slice::from_ref(&arguments.input), Several::Refuse)?;
     let (code, calldata) =
         (inputs.only()?.code.clone(), input::parse_hex(&arguments.calldata, "--calldata")?);
     let job = call_job(shared.compilation.options_for(&inputs)?.fork, code, calldata, arguments.gas);
@@ -64,7 +64,7 @@ pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Er
         |Replayed { ours, report, .. }| {
             let receipt = valid(&ours.receipts[0])?;
             Ok(if shared.execution.json {
-                output::pretty_json(&Report { receipt: &report.receipts[0], replay: report })
+                output::pretty_json(&CallReport { receipt: &report.receipts[0], replay: report })
             } else {
                 describe(receipt, &report.figures)
             })
@@ -75,7 +75,7 @@ pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Er
 /// The gas limit is the only thing that a user can get wrong in this transaction.
 fn valid(receipt: &Receipt) -> Result<&Receipt, Error> {
     match receipt.status {
-        Status::Invalid => Err(Error::input(Path::new("--gas"), &receipt.reason)),
+        Status::Invalid => Err(Error::option("--gas", &receipt.reason)),
         _ => Ok(receipt),
     }
 }
@@ -103,9 +103,8 @@ fn print_trace(toolchain: &Toolchain, job: &Job, shared: &replay::Shared) -> Res
     if receipt.fell_back {
         eprintln!("warning: the transaction fell back to stock revm, whose steps are not traced");
     }
-    trace::lines(&outcome.trace, options.fork)
-        .iter()
-        .try_for_each(|line| output::line(output::json(line)))?;
+    let lines = trace::lines(&outcome.trace, options.fork);
+    output::stream(|stdout| lines.iter().try_for_each(|line| writeln!(stdout, "{}", output::json(line))))?;
     let mut summary = serde_json::json!({
         "output": receipt.output,
         "gasUsed": U64::from(receipt.gas.used),

@@ -13,6 +13,10 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  evm2llvm statetest state_tests/ --sample 50
+  evm2llvm statetest state_tests/ --fork osaka --interpret")]
 pub struct Arguments {
     /// Files of state tests, or directories of them
     #[arg(value_name = "PATH", required = true)]
@@ -36,6 +40,9 @@ pub fn execute(toolchain: Toolchain, arguments: &Arguments) -> Result<Passed, Er
         &compilation.options(),
         execution.engine(),
     )?;
+    if report.passed + report.failed + report.skipped == 0 {
+        eprintln!("warning: no case was found, so nothing was tested");
+    }
     output::line(if execution.json { output::pretty_json(&report) } else { describe(&report) })?;
     Ok(report.failed == 0)
 }

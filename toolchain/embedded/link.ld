@@ -1,1 +1,0 @@
-../guest/link.ld

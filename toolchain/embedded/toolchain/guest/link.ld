@@ -1,0 +1,1 @@
+../../../guest/link.ld
