@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds evm2llvm, and runs the demo or the tests.
 set -euo pipefail
-cd "$(dirname "$0")"
+cd "$(dirname "$(realpath "$0")")"
 
 usage='usage: ./x demo | test [ARGS...] | cargo ARGS...
   demo   compile an example contract, and run it on RISC-V beside revm
   test   run the tests
-  cargo  run cargo with LLVM set up, as in: ./x cargo install --path toolchain'
+  cargo  run cargo with LLVM set up, as in: ./x cargo install --locked --path toolchain'
 tools=${XDG_DATA_HOME:-$HOME/.local/share}/evm2llvm
 
 say() { echo "==> $*" >&2; }
@@ -85,7 +85,8 @@ set_up() {
 case ${1:-} in
 demo)
     set_up
-    cargo build --release -p evm2llvm
+    # Not `-p`, which picks other features, so that the tests would build it all again.
+    cargo build --release --bin evm2llvm
     target=${CARGO_TARGET_DIR:-target}
     say "Compiling examples/collatz.hex to $target/collatz.o"
     "$target/release/evm2llvm" examples/collatz.hex -o "$target/collatz.o"
