@@ -35,6 +35,8 @@ pub const STACK_LIMIT: usize = 1024;
 pub const MEMORY_LIMIT: u64 = 1 << 30;
 /// Bytes of memory that are allocated and zero when a frame starts.
 pub const INITIAL_MEMORY: usize = 2048;
+/// Up to this many bytes, a hash, a log or a precompile's input is cheap to reverse however often that is done.
+pub const SHORT_READ: usize = 128;
 /// The native stack that one contract may use, recursion aside.
 pub const CONTRACT_STACK_BOUND: usize = 256 << 10;
 /// Stands for the return address while the interpreter finishes an internal function for compiled code.
@@ -155,6 +157,8 @@ pub enum Helper {
     LoadInputTail,
     /// Makes memory ready up to a size.
     Reserve,
+    /// Writes a store through to the [mirror](crate::Mirror), which is on. Arguments: offset, length.
+    Reflect,
     /// Builds the interpreter's stack. Arguments: an [exit's record](crate::exit), and its limbs.
     UnpackExit,
 }
@@ -179,6 +183,7 @@ impl Helper {
             Self::CopyMemory => "evm2llvm_helper_copy_memory",
             Self::LoadInputTail => "evm2llvm_helper_load_input_tail",
             Self::Reserve => "evm2llvm_helper_reserve",
+            Self::Reflect => "evm2llvm_helper_reflect",
             Self::UnpackExit => "evm2llvm_helper_unpack_exit",
         }
     }

@@ -85,6 +85,7 @@ crate::export! {
         // SAFETY: as for `NativeStack::execute`.
         unsafe {
             (*frame).memory.reset();
+            (*frame).reversed_code.reset();
             (*frame).return_data.len.0 = 0;
             (*frame).output.len.0 = 0;
             (*frame).stack_base.0 = 0;

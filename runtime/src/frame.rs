@@ -5,7 +5,7 @@ use core::mem::{MaybeUninit, offset_of};
 use core::ptr;
 
 use crate::abi::STACK_LIMIT;
-use crate::{Buffer, Data, Memory, U256};
+use crate::{Data, Memory, ReversedCode, U256};
 
 /// Pads a pointer or `usize` to eight bytes, so that the compiler's own offsets hold on RV32 too.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,11 +84,10 @@ pub struct Frame {
     pub recursion_limit: Slot<usize>,
     /// The native stack pointer to go back to when the frame ends.
     pub host_stack: Slot<usize>,
-    /// Holds the input of a hash in its usual order.
-    pub(crate) hash_input: Buffer,
+    pub(crate) reversed_code: ReversedCode,
 }
 
-const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 440);
+const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 480);
 
 type EvmStack = MaybeUninit<[U256; STACK_LIMIT]>;
 
@@ -113,7 +112,7 @@ impl Frame {
             stack_base: Slot(0),
             recursion_limit: Slot(0),
             host_stack: Slot(0),
-            hash_input: Buffer::with_capacity(1024),
+            reversed_code: ReversedCode::default(),
         }
     }
 }

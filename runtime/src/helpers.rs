@@ -67,12 +67,8 @@ crate::export! {
     }
 
     unsafe extern "C" fn evm2llvm_helper_keccak(frame: &mut Frame, offset: usize, len: usize) {
-        let input = frame.hash_input.bottom(len);
-        // SAFETY: see the module's note; the buffer has room for the input.
-        unsafe {
-            bytes::reverse(input, frame.memory.view(offset, len).top.0, len);
-            hash_into(&mut frame.operands[0], input, len);
-        }
+        // SAFETY: see the module's note.
+        unsafe { hash_into(&mut frame.operands[0], frame.memory.read(offset, len).as_ptr(), len) };
     }
 
     unsafe extern "C" fn evm2llvm_helper_keccak_pair(frame: &mut Frame, offset: usize) {
@@ -88,17 +84,13 @@ crate::export! {
     }
 
     unsafe extern "C" fn evm2llvm_helper_copy_input(frame: &mut Frame, offset: usize, from: usize, len: usize) {
-        let present = frame.input.window(from, len);
         // SAFETY: see the module's note.
-        unsafe {
-            frame.memory.write(offset, present);
-            frame.memory.zero(offset.wrapping_add(present.len()), len - present.len());
-        }
+        unsafe { frame.memory.write_padded(offset, frame.input, from, len) };
     }
 
     unsafe extern "C" fn evm2llvm_helper_copy_code(frame: &mut Frame, offset: usize, from: usize, len: usize) {
         // SAFETY: see the module's note; the code outlives the frame.
-        unsafe { frame.memory.write_padded(offset, frame.code.as_slice(), from, len) };
+        unsafe { frame.reversed_code.copy(&mut frame.memory, offset, frame.code.as_slice(), from, len) };
     }
 
     unsafe extern "C" fn evm2llvm_helper_copy_return_data(
@@ -128,5 +120,10 @@ crate::export! {
 
     extern "C" fn evm2llvm_helper_reserve(frame: &mut Frame, size: usize) {
         frame.memory.reserve(size);
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_reflect(frame: &mut Frame, offset: usize, len: usize) {
+        // SAFETY: see the module's note.
+        unsafe { frame.memory.reflect(offset, len) };
     }
 }

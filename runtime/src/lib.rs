@@ -36,6 +36,6 @@ pub use abi::{Status, TraceStep};
 pub use execute::NativeStack;
 pub use family::{Family, Pattern};
 pub use frame::{Code, Environment, Frame, Slot};
-pub use memory::{Buffer, Data, Memory};
+pub use memory::{Buffer, Data, Memory, Mirror, MirrorState, ReversedCode};
 pub use program::{Entry, Program, TableRow};
 pub use ruint::aliases::U256;

@@ -51,6 +51,8 @@ pub enum Condition {
     Small(Vec<Bound>),
     /// The EVM stack has room for this many slots above the function's base, and the native stack for a call.
     Room(usize),
+    /// The frame does not want a [mirror](evm2llvm_runtime::Mirror) of its memory.
+    NoMirror,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -136,7 +136,7 @@ impl Lifter<'_> {
     }
 
     fn offer_guard(&mut self, pc: Pc) {
-        if (1..=MAX_GUARDED_HEIGHT).contains(&self.stack.len()) {
+        if self.stack.len() <= MAX_GUARDED_HEIGHT {
             self.emit_with_stack(pc, Op::Guard(Condition::Small(Vec::new())));
         }
     }

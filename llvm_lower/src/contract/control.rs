@@ -124,6 +124,7 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                     emitter.any(bounds.iter().map(|bound| self.excess(bound, inst.args[bound.slot])));
                 emitter.leave_if(emitter.is_nonzero(excess), Odds::Rare, exit);
             }
+            Condition::NoMirror => emitter.leave_if(emitter.wants_mirror(), Odds::Rare, exit),
             &Condition::Room(slots) => {
                 let greatest_base = emitter.limb(STACK_LIMIT as i64 - slots as i64);
                 emitter.leave_if(

@@ -23,6 +23,8 @@ pub enum Routine {
     Expand,
     /// Returns the address of the word that an offset and a length in the code spell.
     LoadCode,
+    /// Writes an offset and a length through to the mirror, which is on.
+    Reflect,
 }
 
 /// The registers in which LLVM's `fastcc` passes arguments.
@@ -31,9 +33,6 @@ const ARGUMENT_REGISTERS: [u8; 12] = [10, 11, 12, 13, 14, 15, 16, 17, 28, 29, 30
 const SCRATCH_REGISTERS: [u8; 3] = [6, 7, 28];
 
 impl Routine {
-    pub const ALL: [Self; 6] =
-        [Self::Load, Self::LoadInput, Self::Store, Self::StoreLimb, Self::Expand, Self::LoadCode];
-
     fn symbol(self) -> &'static str {
         match self {
             Self::Load => "evm2llvm.routine.load",
@@ -42,6 +41,7 @@ impl Routine {
             Self::StoreLimb => "evm2llvm.routine.store_limb",
             Self::Expand => "evm2llvm.routine.expand",
             Self::LoadCode => "evm2llvm.routine.load_code",
+            Self::Reflect => "evm2llvm.routine.reflect",
         }
     }
 
@@ -49,7 +49,7 @@ impl Routine {
         match self {
             Self::Load | Self::LoadInput => 1,
             Self::Store => 1 + 256 / xlen as usize,
-            Self::StoreLimb | Self::Expand | Self::LoadCode => 2,
+            Self::StoreLimb | Self::Expand | Self::LoadCode | Self::Reflect => 2,
         }
     }
 

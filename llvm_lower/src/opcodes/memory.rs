@@ -78,6 +78,29 @@ impl<'ctx> Emitter<'ctx> {
         None
     }
 
+    /// Writes an MSTORE or MSTORE8 through to the mirror, if that is on. Only the interpreter does so.
+    pub fn reflect_store(&self, opcode: u8, offset: &Word<'ctx>) {
+        let len = self.limb(if opcode == MSTORE8 { 1 } else { 32 });
+        let is_on = self.is_nonzero(self.load_byte(self.frame(field!(memory.mirror.state.is_on))));
+        self.when(is_on, Odds::Rare, || {
+            _ = self.routine(Routine::Reflect, &[self.fit(offset, self.xlen), len])
+        });
+    }
+
+    /// Says whether the interpreter has the frame. Before compiled code runs again, the mirror must go off.
+    pub fn watch_stores(&self, is_watched: bool) {
+        let flag = |value: bool| self.number(U256::from(value), 8);
+        self.store(self.frame(field!(memory.mirror.state.is_watched)), flag(is_watched));
+        if !is_watched {
+            self.store(self.frame(field!(memory.mirror.state.is_on)), flag(false));
+        }
+    }
+
+    /// Whether compiled code should leave the frame to the interpreter, which can keep a mirror.
+    pub fn wants_mirror(&self) -> Int<'ctx> {
+        self.is_nonzero(self.load_byte(self.frame(field!(memory.mirror.state.is_wanted))))
+    }
+
     fn access_unaligned(&self, offset: Int<'ctx>, stored: Option<&Word<'ctx>>) -> Option<Int<'ctx>> {
         let Some(value) = stored else {
             return Some(self.load(self.to_pointer(self.routine(Routine::Load, &[offset])), 256));

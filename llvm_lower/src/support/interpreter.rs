@@ -90,7 +90,9 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let code = emitter.add(emitter.get(field!(code.bytes)), pc);
         let top =
             emitter.plus(emitter.add(emitter.get(field!(stack)), emitter.shl(height, emitter.limb(5))), -32);
+        emitter.watch_stores(true);
         self.call_handler(self.state(code, top, None), LLVMTailCallKind::LLVMTailCallKindNone);
+        emitter.watch_stores(false);
     }
 
     fn state(&self, code: Int<'ctx>, top: Int<'ctx>, held: Option<Word<'ctx>>) -> State<'ctx> {
@@ -255,6 +257,9 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let args: Vec<Word<'ctx>> = (0..inputs).map(|depth| stack.read(emitter, depth)).collect();
         emitter.owe(unpaid);
         let result = emitter.operate(opcode, &args, false);
+        if matches!(opcode, MSTORE | MSTORE8) {
+            emitter.reflect_store(opcode, &args[0]);
+        }
         if !opcode::ends_frame(opcode) {
             let stack =
                 result.into_iter().fold(stack.popped(inputs), |stack, word| stack.pushed(emitter, word));

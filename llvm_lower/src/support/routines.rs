@@ -23,7 +23,8 @@ pub fn define(emitter: &Emitter<'_>) {
         emitter.helper(Helper::LoadInputTail, &[], params)
     });
     load_code(emitter);
-    for routine in Routine::ALL.into_iter().filter(|&routine| routine != Routine::LoadCode) {
+    reflect(emitter);
+    for routine in [Routine::Load, Routine::LoadInput, Routine::Store, Routine::StoreLimb, Routine::Expand] {
         let params = emitter.begin_routine(routine, true);
         if routine == Routine::LoadInput {
             emitter.call(load_input_tail, &[params[0].into()]);
@@ -44,7 +45,7 @@ pub fn define(emitter: &Emitter<'_>) {
             Routine::LoadInput => routines.load_input(params[0]),
             Routine::Store | Routine::StoreLimb => routines.store(params[0], &params[1..]),
             Routine::Expand => routines.expand(params[0], params[1]),
-            Routine::LoadCode => unreachable!("it has no rare path"),
+            Routine::LoadCode | Routine::Reflect => unreachable!("it has no rare path"),
         }
     }
 }
@@ -69,6 +70,15 @@ fn load_code(emitter: &Emitter<'_>) {
         emitter.store(emitter.offset(scratch, index), emitter.load(emitter.offset(end, -1 - index), 8));
     }
     emitter.jump(done);
+}
+
+fn reflect(emitter: &Emitter<'_>) {
+    let helper = saving(emitter, "evm2llvm.routine.reflect.saving", 2, |params| {
+        emitter.helper(Helper::Reflect, &[], params)
+    });
+    let params = emitter.begin_routine(Routine::Reflect, false);
+    emitter.call(helper, &[params[0].into(), params[1].into()]);
+    emitter.ret(None);
 }
 
 /// A function that saves every register that a routine must keep, so that it can call Rust.

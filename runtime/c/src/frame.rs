@@ -66,7 +66,7 @@ pub unsafe extern "C" fn evm2llvm_write_memory(
     bytes: *const u8,
 ) {
     // SAFETY: see the module's note.
-    unsafe { frame.core.memory.write_padded(offset, c_slice(bytes, len), 0, len) }
+    unsafe { frame.core.memory.write_bytes(offset, c_slice(bytes, len), 0, len) }
 }
 
 /// Keeps a copy of `bytes` for RETURNDATACOPY. The hooks for calls and creation must always call this.

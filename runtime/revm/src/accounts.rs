@@ -5,8 +5,9 @@
 
 use core::ptr;
 
+use evm2llvm_runtime::abi::SHORT_READ;
 use evm2llvm_runtime::arithmetic::{is_zero, limbs_equal};
-use evm2llvm_runtime::{Code, Entry, Slot, U256};
+use evm2llvm_runtime::{Code, Entry, Memory, ReversedCode, Slot, U256};
 use revm::context::JournalEntry;
 use revm::interpreter::InstructionResult;
 use revm::primitives::Address;
@@ -51,7 +52,7 @@ impl Engine {
     /// The row for an address, which must fit 160 bits. Reads no state.
     #[inline(always)]
     pub fn account_row(&mut self, word: &U256) -> u32 {
-        self.accounts.find(0, word).unwrap_or_else(|vacancy| self.add_word(vacancy, word))
+        self.accounts.claim(0, word).unwrap_or_else(|vacancy| self.add_word(vacancy, word))
     }
 
     #[inline(always)]
@@ -62,7 +63,7 @@ impl Engine {
     /// As [`account_row`](Self::account_row), where both forms of the address are at hand.
     #[inline(never)]
     pub fn row_of(&mut self, word: &U256, address: &AlignedAddress) -> u32 {
-        self.accounts.find(0, word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, address))
+        self.accounts.claim(0, word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, address))
     }
 
     #[inline(never)]
@@ -181,10 +182,10 @@ impl Engine {
         if candidates.is_empty() {
             return interpreter;
         }
-        let row = self.relatives.find(0, hash).unwrap_or_else(|vacancy| {
+        let row = self.relatives.find_or_insert(0, hash, || {
             // SAFETY: revm's account holds the code.
             let family = candidates.iter().find(|family| family.includes(unsafe { code.as_slice() }));
-            self.relatives.insert(vacancy, 0, hash, || family.map_or(interpreter, |family| family.entry.0))
+            family.map_or(interpreter, |family| family.entry.0)
         });
         self.relatives[row].value
     }
@@ -196,6 +197,32 @@ impl Engine {
         match &mut info.code {
             Some(code) => Ok(code),
             missing => Ok(missing.insert(self.world().code(&info.code_hash)?)),
+        }
+    }
+
+    /// EXTCODECOPY from an account that was loaded with its code.
+    ///
+    /// # Safety
+    /// The range written must lie within the memory's size.
+    #[inline(always)]
+    pub unsafe fn copy_code(
+        &mut self,
+        row: u32,
+        memory: &mut Memory,
+        offset: usize,
+        from: usize,
+        len: usize,
+    ) {
+        // SAFETY: the caller's promise; revm's account holds the code.
+        unsafe {
+            let code = self.accounts[row].value.code.as_slice();
+            if len.min(code.len()) <= SHORT_READ {
+                return memory.write_bytes(offset, code, from, len);
+            }
+            let hash = U256::from_limbs(hash_limbs(&self.state(row).info.code_hash));
+            let copies = &mut self.reversed_codes;
+            let row = copies.find_or_insert(0, &hash, ReversedCode::default);
+            copies[row].value.copy(memory, offset, code, from, len);
         }
     }
 

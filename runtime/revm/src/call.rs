@@ -16,7 +16,7 @@ use revm::primitives::{B256, Bytes};
 use revm::state::Bytecode;
 
 use crate::engine::{CallFrame, Engine};
-use crate::precompile::deciding_input;
+use crate::precompile::{IDENTITY, deciding_input};
 use crate::words::{mask_address, word_to_address};
 use crate::world::Fault;
 
@@ -140,13 +140,24 @@ impl Engine {
     ) -> Result<InstructionResult, Fault> {
         let (number, mut inputs) =
             (self.accounts[row].key.as_limbs()[0], self.precompile_inputs(frame, row, opcode));
+        let (input, caller) = (frame.core.input, self.frame_at(frame.core.depth.0 - 1));
         // SAFETY: the input lies in the calling frame's memory.
-        let result = unsafe {
-            let input = deciding_input(number, frame.core.input, inputs.gas_limit);
-            self.world().precompile(&mut inputs, Some(input))?
+        let bytes = unsafe {
+            let memory = &mut (*caller).core.memory;
+            match number {
+                IDENTITY => input.as_reversed(),
+                _ => memory
+                    .read(memory.offset_of(input), deciding_input(number, input, inputs.gas_limit).len()),
+            }
         };
+        let result = self.world().precompile(&mut inputs, bytes)?;
         frame.tracker = *result.gas.tracker();
-        frame.core.output = self.precompile_output.fill(&result.output, 0);
+        frame.core.output = if number == IDENTITY {
+            self.identity_output = result.output;
+            Data::of_reversed(&self.identity_output)
+        } else {
+            self.precompile_output.fill(&result.output, 0)
+        };
         Ok(result.result)
     }
 }

@@ -18,14 +18,20 @@ use crate::engine::{CallFrame, Engine};
 use crate::words::address_to_word;
 use crate::world::Fault;
 
-/// CREATE, or CREATE2 if `salted`.
+/// CREATE, or CREATE2 if `salted`, of the init code in a range of memory.
 #[inline(never)]
-pub unsafe fn create(frame: *mut CallFrame, gas: i64, init_code: Data, salted: bool) -> Result<i64, Fault> {
+pub unsafe fn create(
+    frame: *mut CallFrame,
+    gas: i64,
+    offset: usize,
+    len: usize,
+    salted: bool,
+) -> Result<i64, Fault> {
     // SAFETY: see the module's note.
     unsafe {
         let (engine, depth) = ((*frame).engine, (*frame).core.depth.0 + 1);
         (*frame).tracker.set_remaining(gas as u64);
-        let inputs = (*engine).pay_for_creation(&mut *frame, init_code, salted)?;
+        let inputs = (*engine).pay_for_creation(&mut *frame, offset, len, salted)?;
         (*frame).core.return_data = Data::EMPTY;
         (*frame).core.operands[0] = U256::ZERO;
         let Some(inputs) = inputs else { return Ok((*frame).tracker.remaining() as i64) };
@@ -50,10 +56,11 @@ impl Engine {
     unsafe fn pay_for_creation(
         &mut self,
         frame: &mut CallFrame,
-        init_code: Data,
+        offset: usize,
+        len: usize,
         salted: bool,
     ) -> Result<Option<CreateInputs>, Fault> {
-        let (len, tracker, [value, salt, ..]) = (init_code.len(), &mut frame.tracker, frame.core.operands);
+        let (tracker, [value, salt, ..]) = (&mut frame.tracker, frame.core.operands);
         let is_metered = self.since(SpecId::SHANGHAI);
         if frame.is_static || (is_metered && len > self.max_initcode_size) {
             return Err(Fault::Halt);
@@ -64,8 +71,8 @@ impl Engine {
         let creator = self.accounts[frame.account].value.address.0;
         let scheme = if salted { CreateScheme::Create2 { salt } } else { CreateScheme::Create };
         // SAFETY: the code lies in the frame's memory.
-        let mut inputs =
-            CreateInputs::new(creator, scheme, value, unsafe { init_code.to_vec() }.into(), 0, 0);
+        let init_code = unsafe { frame.core.memory.read_to_vec(offset, len) };
+        let mut inputs = CreateInputs::new(creator, scheme, value, init_code.into(), 0, 0);
         if self.since(SpecId::AMSTERDAM) {
             let info = &self.state(frame.account).info;
             if info.balance < value || info.nonce == u64::MAX || frame.core.depth.0 >= MAX_DEPTH {

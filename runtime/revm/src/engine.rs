@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
-use evm2llvm_runtime::{Buffer, Entry, Environment, Frame, NativeStack, Program, Status, U256};
+use evm2llvm_runtime::{Buffer, Entry, Environment, Frame, NativeStack, Program, ReversedCode, Status, U256};
 use revm::Database;
 use revm::context::result::EVMError;
 use revm::context::{Block, BlockEnv, Cfg, CfgEnv, ContextError, Transaction, TransactionType};
@@ -14,6 +14,7 @@ use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::database_interface::DBErrorMarker;
 use revm::handler::PrecompileProvider;
 use revm::interpreter::{GasTracker, InstructionResult, InterpreterResult};
+use revm::primitives::Bytes;
 use revm::primitives::hardfork::SpecId;
 
 use crate::accounts::Account;
@@ -79,9 +80,13 @@ pub struct Engine {
 
     /// The entries found for code hashes that the program does not list. It lasts across transactions.
     pub relatives: Table<Entry>,
+    /// By code hash, for EXTCODECOPY. It lasts across transactions too.
+    pub reversed_codes: Table<ReversedCode>,
     pub transaction_input: Buffer,
     /// One is enough, since a frame's return data lasts only until its next call.
     pub precompile_output: Buffer,
+    /// The same for the identity precompile, whose output needs no reversal.
+    pub identity_output: Bytes,
     frames: Vec<*mut CallFrame>,
     native_stack: NativeStack,
     world: Option<NonNull<dyn World>>,
@@ -108,8 +113,10 @@ impl Engine {
             undo: Vec::with_capacity(1024),
             abort: None,
             relatives: Table::default(),
+            reversed_codes: Table::default(),
             transaction_input: Buffer::with_capacity(4096),
             precompile_output: Buffer::with_capacity(256),
+            identity_output: Bytes::new(),
             frames: Vec::new(),
             native_stack: NativeStack::new(host_stack),
             world: None,

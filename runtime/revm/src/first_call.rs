@@ -6,7 +6,7 @@
 use evm2llvm_runtime::Data;
 use evm2llvm_runtime::arithmetic::is_zero;
 use revm::bytecode::opcode::CALL;
-use revm::interpreter::{CallInput, GasTracker, InstructionResult};
+use revm::interpreter::{GasTracker, InstructionResult};
 use revm::primitives::{Address, Bytes};
 
 use crate::call::output_bytes;
@@ -69,8 +69,7 @@ unsafe fn enter(
         ((*frame).account, (*frame).is_static, (*frame).tracker) = (row, false, *gas);
         if is_precompile {
             let mut inputs = this.precompile_inputs(&*frame, row, CALL);
-            inputs.input = CallInput::Bytes(tx.data.clone());
-            let result = this.world().precompile(&mut inputs, None)?;
+            let result = this.world().precompile(&mut inputs, &tx.data)?;
             *gas = *result.gas.tracker();
             return Ok((result.result, result.output));
         }

@@ -152,11 +152,8 @@ evm2llvm_runtime::export! {
     unsafe extern "C" fn evm2llvm_hook_code_copy(frame: *mut CallFrame, gas: i64, offset: usize, len: usize) -> i64 {
         let copy = |engine: &mut Engine, frame: &mut CallFrame| {
             let (row, gas) = operand_account(engine, frame, gas, true)?;
-            // SAFETY: see the module's note; revm's journal holds the code.
-            unsafe {
-                let code = engine.accounts[row].value.code.as_slice();
-                frame.core.memory.write_padded(offset, code, frame.core.operands[1].saturating_to(), len);
-            }
+            // SAFETY: see the module's note.
+            unsafe { engine.copy_code(row, &mut frame.core.memory, offset, frame.core.operands[1].saturating_to(), len) };
             Ok(gas)
         };
         // SAFETY: see the module's note.
@@ -200,7 +197,7 @@ evm2llvm_runtime::export! {
             }
             let topics = words_to_hashes(&frame.core.operands[..topics]);
             // SAFETY: see the module's note.
-            let data = if len == 0 { Bytes::new() } else { unsafe { frame.core.memory.view(offset, len).to_vec() }.into() };
+            let data = if len == 0 { Bytes::new() } else { unsafe { frame.core.memory.read_to_vec(offset, len) }.into() };
             let address = &engine.accounts[frame.account].value.address;
             push_in_place(&mut engine.journal().logs, || Log { address: address.0, data: LogData::new_unchecked(topics, data) });
             Ok(gas)
@@ -238,7 +235,7 @@ evm2llvm_runtime::export! {
     ) -> i64 {
         let salted = opcode == usize::from(CREATE2);
         // SAFETY: see the module's note.
-        unsafe { guarded(frame, gas, || create::create(frame, gas, (*frame).core.memory.view(offset, len), salted)) }
+        unsafe { guarded(frame, gas, || create::create(frame, gas, offset, len, salted)) }
     }
 
     unsafe extern "C" fn evm2llvm_hook_self_destruct(frame: *mut CallFrame, gas: i64) -> i64 {

@@ -6,6 +6,8 @@ use revm::primitives::hardfork::SpecId;
 
 use crate::words::address_to_word;
 
+/// Given its input back to front, this one gives its output so too.
+pub const IDENTITY: u64 = 4;
 /// P256VERIFY, which stands apart from the others.
 const P256_ADDRESS: u64 = 0x100;
 

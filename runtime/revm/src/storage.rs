@@ -14,6 +14,8 @@ pub const NO_SLOT: u32 = u32::MAX;
 enum Warmth {
     Warm,
     Cold,
+    /// Cold, and not yet read.
+    Unread,
     /// In the transaction's access list, and not yet read.
     Listed,
 }
@@ -57,9 +59,7 @@ pub enum Undo {
 
 impl Engine {
     pub fn list_slot(&mut self, account: u32, key: &U256) {
-        if let Err(vacancy) = self.storage.find(account, key) {
-            self.storage.insert(vacancy, account, key, || Slot::unread(Warmth::Listed));
-        }
+        self.storage.find_or_insert(account, key, || Slot::unread(Warmth::Listed));
     }
 
     /// The row of the frame's slot whose key is its first operand, if that is warm and quick to find.
@@ -74,23 +74,18 @@ impl Engine {
     #[inline(always)]
     fn slot(&mut self, frame: &CallFrame, gas: &mut i64, cold_gas: i64) -> Result<u32, Fault> {
         let (account, key) = (frame.account, &frame.core.operands[0]);
-        let found = self.storage.find(account, key);
-        let warmth = found.map_or(Warmth::Cold, |row| self.storage[row].value.warmth);
-        if warmth == Warmth::Cold {
+        let row = self.storage.find_or_insert(account, key, || Slot::unread(Warmth::Unread));
+        let warmth = self.storage[row].value.warmth;
+        if matches!(warmth, Warmth::Cold | Warmth::Unread) {
             *gas -= cold_gas;
             if *gas < 0 {
                 return Err(Fault::Halt);
             }
-        }
-        let row = found.unwrap_or_else(|vacancy| {
-            self.storage.insert(vacancy, account, key, || Slot::unread(Warmth::Cold))
-        });
-        if found.is_err() || warmth == Warmth::Listed {
-            self.read_slot(account, row)?;
+            push_in_place(&mut self.undo, || Undo::WarmedSlot(row));
         }
         self.storage[row].value.warmth = Warmth::Warm;
-        if warmth == Warmth::Cold {
-            push_in_place(&mut self.undo, || Undo::WarmedSlot(row));
+        if matches!(warmth, Warmth::Listed | Warmth::Unread) {
+            self.read_slot(account, row)?;
         }
         Ok(row)
     }
@@ -164,9 +159,7 @@ impl Engine {
     #[inline(always)]
     pub fn tstore(&mut self, frame: &CallFrame) {
         let [key, new, ..] = &frame.core.operands;
-        let found = self.transient.find(frame.account, key);
-        let row =
-            found.unwrap_or_else(|vacancy| self.transient.insert(vacancy, frame.account, key, || U256::ZERO));
+        let row = self.transient.find_or_insert(frame.account, key, || U256::ZERO);
         let value = &mut self.transient[row].value;
         if !limbs_equal(value.as_limbs(), new.as_limbs()) {
             push_in_place(&mut self.undo, || Undo::StoredTransient(row, core::mem::replace(value, *new)));

@@ -47,7 +47,7 @@ impl PartialOrd for OverflowKey {
     }
 }
 
-/// Where a missing key belongs. It is good until the table next changes.
+/// The bucket of a missing key, or `END` if the B-tree already names its row.
 #[derive(Clone, Copy)]
 pub struct Vacancy(u32);
 
@@ -81,29 +81,53 @@ impl<V> Default for Table<V> {
 }
 
 impl<V> Table<V> {
+    /// Searches the key's chain. Gives `None` if that is full, so that the key belongs in the B-tree.
     #[inline(always)]
-    pub fn find(&self, owner: u32, key: &U256) -> Result<u32, Vacancy> {
+    fn search(&self, owner: u32, key: &U256) -> Option<Result<u32, Vacancy>> {
         let bucket = hash(owner, key) >> self.shift;
         // SAFETY: the shift leaves an index into the buckets.
         let mut index = unsafe { *self.buckets.get_unchecked(bucket) };
         for _ in 0..LONGEST_CHAIN {
             if index == END {
-                return Err(Vacancy(bucket as u32));
+                return Some(Err(Vacancy(bucket as u32)));
             }
             // SAFETY: chains hold only indices of rows.
             let row = unsafe { self.rows.get_unchecked(index as usize) };
             if limbs_equal(row.key.as_limbs(), key.as_limbs()) && row.owner == owner {
-                return Ok(index);
+                return Some(Ok(index));
             }
             index = row.next;
         }
-        self.find_in_overflow(owner, key).ok_or(Vacancy(END))
+        None
+    }
+
+    #[inline(always)]
+    pub fn find(&self, owner: u32, key: &U256) -> Option<u32> {
+        self.search(owner, key).map_or_else(|| self.find_in_overflow(owner, key), Result::ok)
     }
 
     #[cold]
     #[inline(never)]
     fn find_in_overflow(&self, owner: u32, key: &U256) -> Option<u32> {
         self.overflow.get(&OverflowKey(*key.as_limbs(), owner)).copied()
+    }
+
+    /// Finds a key, or else keeps a place for it, which must be the next to be [filled](Self::insert).
+    #[inline(always)]
+    pub fn claim(&mut self, owner: u32, key: &U256) -> Result<u32, Vacancy> {
+        self.search(owner, key).unwrap_or_else(|| self.claim_in_overflow(owner, key, self.rows.len() as u32))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn claim_in_overflow(&mut self, owner: u32, key: &U256, new: u32) -> Result<u32, Vacancy> {
+        let index = *self.overflow.entry(OverflowKey(*key.as_limbs(), owner)).or_insert(new);
+        if index == new { Err(Vacancy(END)) } else { Ok(index) }
+    }
+
+    #[inline(always)]
+    pub fn find_or_insert(&mut self, owner: u32, key: &U256, value: impl FnOnce() -> V) -> u32 {
+        self.claim(owner, key).unwrap_or_else(|vacancy| self.insert(vacancy, owner, key, value))
     }
 
     /// As [`find`](Self::find), if the key is the latest in its chain.
@@ -118,7 +142,7 @@ impl<V> Table<V> {
     #[inline(always)]
     pub fn insert(&mut self, vacancy: Vacancy, owner: u32, key: &U256, value: impl FnOnce() -> V) -> u32 {
         let index = self.rows.len() as u32;
-        let next = self.link(vacancy, owner, key, index);
+        let next = self.link(vacancy, index);
         push_in_place(&mut self.rows, || Row { key: *key, owner, next, value: value() });
         if index as usize >= self.buckets.len() + self.overflow.len() {
             self.grow();
@@ -128,18 +152,8 @@ impl<V> Table<V> {
 
     /// Makes row `index` findable, and returns the row that follows it in its chain.
     #[inline(always)]
-    fn link(&mut self, vacancy: Vacancy, owner: u32, key: &U256, index: u32) -> u32 {
-        match self.buckets.get_mut(vacancy.0 as usize) {
-            Some(first) => core::mem::replace(first, index),
-            None => self.link_in_overflow(owner, key, index),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn link_in_overflow(&mut self, owner: u32, key: &U256, index: u32) -> u32 {
-        self.overflow.insert(OverflowKey(*key.as_limbs(), owner), index);
-        END
+    fn link(&mut self, vacancy: Vacancy, index: u32) -> u32 {
+        self.buckets.get_mut(vacancy.0 as usize).map_or(END, |first| core::mem::replace(first, index))
     }
 
     #[cold]
@@ -150,8 +164,9 @@ impl<V> Table<V> {
         self.overflow.clear();
         for index in 0..self.rows.len() {
             let Row { key, owner, .. } = self.rows[index];
-            if let Err(vacancy) = self.find(owner, &key) {
-                self.rows[index].next = self.link(vacancy, owner, &key, index as u32);
+            let place = self.search(owner, &key);
+            if let Err(vacancy) = place.unwrap_or_else(|| self.claim_in_overflow(owner, &key, index as u32)) {
+                self.rows[index].next = self.link(vacancy, index as u32);
             }
         }
     }
@@ -205,12 +220,12 @@ mod tests {
         let mut table = Table::default();
         for _ in 0..2 {
             for n in 0..20_000 {
-                let vacancy = table.find(7, &key(n)).unwrap_err();
-                assert_eq!(table.insert(vacancy, 7, &key(n), || n), n as u32);
+                assert_eq!(table.find_or_insert(7, &key(n), || n), n as u32);
+                assert_eq!(table.find_or_insert(7, &key(n / 2), || n), n as u32 / 2);
             }
             for n in 0..20_000 {
-                assert_eq!(table.find(7, &key(n)).ok(), Some(n as u32));
-                assert!(table.find(8, &key(n)).is_err());
+                assert_eq!(table.find(7, &key(n)), Some(n as u32));
+                assert!(table.find(8, &key(n)).is_none());
             }
             assert!(table.overflow.len() > 9_000);
             table.clear();

@@ -1,9 +1,10 @@
 //! The generic parts of revm, behind one trait object, so that hooks can be bound at link time.
 
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::mem::ManuallyDrop;
 
-use evm2llvm_runtime::{Data, U256};
+use evm2llvm_runtime::U256;
 use revm::context::{ContextError, JournalEntry, JournalInner, TxEnv};
 use revm::context_interface::Host;
 use revm::context_interface::journaled_state::JournalCheckpoint;
@@ -51,15 +52,8 @@ pub trait World {
 
     fn block_hash(&mut self, number: u64) -> Result<B256, Fault>;
 
-    /// Runs the precompile that `inputs` names, on `input` if that is given.
-    ///
-    /// # Safety
-    /// `input` must be live.
-    unsafe fn precompile(
-        &mut self,
-        inputs: &mut CallInputs,
-        input: Option<Data>,
-    ) -> Result<InterpreterResult, Fault>;
+    /// Runs the precompile that `inputs` names on `input`.
+    fn precompile(&mut self, inputs: &mut CallInputs, input: &[u8]) -> Result<InterpreterResult, Fault>;
 
     /// Checks, pays for and stores the code that a creation returned, and settles its checkpoint.
     fn deposit_code(
@@ -145,21 +139,16 @@ where
         self.ctx.block_hash(number).ok_or(Fault::Host)
     }
 
-    unsafe fn precompile(
-        &mut self,
-        inputs: &mut CallInputs,
-        input: Option<Data>,
-    ) -> Result<InterpreterResult, Fault> {
-        if let Some(input) = input {
-            // SAFETY: the caller's promise.
-            unsafe { input.read_into(&mut self.ctx.local.shared_memory_buffer.borrow_mut()) };
-            inputs.input = CallInput::SharedBuffer(0..input.len());
-        }
+    fn precompile(&mut self, inputs: &mut CallInputs, input: &[u8]) -> Result<InterpreterResult, Fault> {
+        // Lent as revm's own memory is, so that it is not copied, and no precompile can keep it.
+        // SAFETY: a precompile only reads its input, and this vector is never grown or dropped.
+        let lent = unsafe { Vec::from_raw_parts(input.as_ptr().cast_mut(), input.len(), input.len()) };
+        let own = self.ctx.local.shared_memory_buffer.replace(lent);
+        inputs.input = CallInput::SharedBuffer(0..input.len());
         let missing = || String::from("a precompile that was listed is missing");
         let result =
             self.precompiles.run(&mut self.ctx, inputs).and_then(|result| result.ok_or_else(missing));
-        // revm's own frames would take what is left here for their memory.
-        self.ctx.local.shared_memory_buffer.borrow_mut().clear();
+        core::mem::forget(self.ctx.local.shared_memory_buffer.replace(own));
         result.map_err(|message| {
             self.ctx.error = Err(ContextError::Custom(message));
             Fault::Host

@@ -1,16 +1,24 @@
 //! A loop of each opcode, since a prover must budget for the worst block.
 
 use evm2llvm::{Engine, Fork, Job, Outcome, Status, Target};
+use evm2llvm_runtime::abi::SHORT_READ;
 use evm2llvm_tests::{
     assembler::{assemble, repeat, size_and_growth},
     world::{PRECOMPILES, add_call, calldata, world},
 };
-use revm::primitives::U256;
+use revm::{bytecode::opcode::PUSH32, primitives::U256};
 
 use crate::{Result, measure_each, print_table};
 
 /// So that the opcode, and not the loop, is most of a turn.
 const COPIES: usize = 4;
+
+/// Turns that are not measured. A loop runs until its gas is gone, so its first turns count for little.
+const WARM_UP: usize = 4;
+
+/// The first of these is odd, so that no end of a range is aligned.
+const LONG_LENGTHS: [usize; 2] = [(32 << 10) + 1, 1 << 20];
+const CODE_LEN: usize = 23 << 10;
 
 /// Gives keys whose limbs have one sum, which is all that the runtime's tables hash.
 const COLLIDING: &str = "n 0xffffffffffffffff MUL";
@@ -25,17 +33,23 @@ struct Row {
     body: String,
     operands: [U256; 3],
     turns: usize,
+    /// How many bytes of calldata, memory and (up to its limit) code the body may read.
+    reach: usize,
 }
 
 impl Row {
     fn new(name: impl ToString, body: impl ToString, operands: &[U256], turns: usize) -> Self {
         let operands = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
-        Self { name: name.to_string(), body: body.to_string(), operands, turns }
+        Self { name: name.to_string(), body: body.to_string(), operands, turns, reach: 0 }
+    }
+
+    fn reaching(self, length: usize) -> Self {
+        Self { reach: length + 128, ..self }
     }
 
     /// The stack is the count, a zero, `c`, `b` and `a`. The compiler cannot see that the zero is one, so
-    /// through it each result feeds `a`, and nothing can be dropped or hoisted. Memory starts full of ones,
-    /// since zeros are quicker to reverse.
+    /// through it each result feeds `a`, and nothing can be dropped or hoisted. Memory starts full, since
+    /// zeros are quicker to reverse.
     fn source(&self) -> String {
         let body = repeat(COPIES, |copy| {
             let mut height = 0;
@@ -55,18 +69,20 @@ impl Row {
             text
         });
         format!(
-            "1024 128 32 CALLDATACOPY \
+            "CALLDATASIZE 128 32 CALLDATACOPY \
              96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
-             top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: 0 MSTORE 32 0 RETURN"
+             top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: 0 MSTORE 32 0 RETURN \
+             #{}",
+            "fe".repeat(self.reach.clamp(1, CODE_LEN))
         )
     }
 
-    /// The first call takes what is done only once, and the second is the cost of no turns.
+    /// The first call takes what is done only once, and the second is the cost of warming up.
     fn job(&self) -> Job {
         let codes: Vec<_> = [self.source().as_str()].into_iter().chain(CALLEES).map(assemble).collect();
         let mut job = Job { record_reads: false, ..world(Fork::default(), &codes) };
-        for turns in [0, 0, self.turns] {
-            let mut words = [U256::MAX; 36];
+        for turns in [WARM_UP - 1, WARM_UP, WARM_UP + self.turns] {
+            let mut words = vec![U256::from_be_bytes([PUSH32; 32]); 4 + self.reach.max(1024) / 32];
             words[..3].copy_from_slice(&self.operands);
             words[3] = U256::from(turns);
             add_call(&mut job, calldata(&words), 1 << 40);
@@ -138,23 +154,26 @@ fn frame_and_memory() -> Vec<Row> {
     rows.extend(control.map(|(name, body)| Row::new(name, body, &[], 25)));
     for (alignment, a, b) in [("aligned", 32, 64), ("unaligned", 3, 46)] {
         let mut add = |name: &str, body: &str, length: usize| {
-            rows.push(Row::new(format!("{name} {alignment}"), body, &[a, b, length].map(U256::from), 15));
+            let (operands, turns) = ([a, b, length].map(U256::from), if length > 1024 { 1 } else { 15 });
+            rows.push(Row::new(format!("{name} {alignment}"), body, &operands, turns).reaching(length));
         };
         add("MLOAD", "a MLOAD", 0);
         add("MSTORE", "n a MSTORE", 0);
         add("MSTORE8", "n a MSTORE8", 0);
         add("CALLDATALOAD", "a CALLDATALOAD", 0);
-        for length in [0, 1, 32, 1024] {
+        for length in [0, 1, 32, SHORT_READ, 1024].into_iter().chain(LONG_LENGTHS) {
             let bodies = [
                 ("KECCAK256", "c a KECCAK256"),
+                ("KECCAK256 and two stores", "n a MSTORE n c MSTORE8 c a KECCAK256"),
                 ("CALLDATACOPY", "c b a CALLDATACOPY"),
+                ("CALLDATACOPY and KECCAK256", "c b a CALLDATACOPY c a KECCAK256"),
                 ("CODECOPY", "c b a CODECOPY"),
                 ("EXTCODECOPY", "c b a ADDRESS EXTCODECOPY"),
                 ("MCOPY down", "c b a MCOPY"),
                 ("MCOPY up", "c a b MCOPY"),
                 (
                     "RETURNDATACOPY",
-                    "RETURNDATASIZE @next JUMPI 0 0 2048 0 4 GAS STATICCALL POP next: c b a RETURNDATACOPY",
+                    "RETURNDATASIZE @next JUMPI 0 0 CALLDATASIZE 0 4 GAS STATICCALL POP next: c b a RETURNDATACOPY",
                 ),
                 ("LOG0", "c a LOG0"),
                 ("LOG4", "n n n n c a LOG4"),
@@ -206,16 +225,27 @@ fn calls() -> Vec<Row> {
         ("INVALID", "0 0 0 0 0 0xc4 100 CALL"),
         ("SELFDESTRUCT", "0 0 0 0 0 0xc5 GAS CALL"),
         ("CALL that grows 8 KiB", "0 0 0 0 0 0xc6 GAS CALL"),
-        ("CREATE of 0", "0 0 0 CREATE"),
-        ("CREATE of 4096", "4096 3 0 CREATE"),
-        ("CREATE2 of 0", "n 0 0 0 CREATE2"),
-        ("CREATE2 of 4096", "n 4096 3 0 CREATE2"),
     ];
     let mut rows: Vec<Row> = bodies.into_iter().map(|(name, body)| Row::new(name, body, &[], 10)).collect();
+    // The code stops at its first byte, and the rest is the data of pushes, which is quickest to analyse.
+    for length in [0, 4096, 48 << 10] {
+        for (name, salt) in [("CREATE", ""), ("CREATE2", "96 CALLDATALOAD 32 SHL n ADD")] {
+            let row = Row::new(format!("{name} of {length}"), format!("{salt} {length} 3 0 {name}"), &[], 2);
+            rows.push(row.reaching(length));
+        }
+    }
     // A precompile is one `ecall`, so only the lengths of its input and output matter.
-    for (address, length) in PRECOMPILES.into_iter().chain([(4, 0), (4, 32)]) {
-        let body = format!("{length} 2051 {length} 3 {address} 200000 STATICCALL");
-        rows.push(Row::new(format!("precompile {address:#x} of {length}"), body, &[], 3));
+    let long = [2, 4].into_iter().flat_map(|address| LONG_LENGTHS.map(|length| (address, length)));
+    for (address, length) in PRECOMPILES.into_iter().chain([(4, 0), (4, 32)]).chain(long) {
+        // Most give an output only for zeros, which lie further on.
+        let input = if (2..=4).contains(&address) { 3 } else { 4099 };
+        let outputs = [("", length)].into_iter().chain((address == 4).then_some((", output unused", 0)));
+        for (note, output) in outputs {
+            let body = format!("{output} 2048 {length} {input} {address} 1000000 STATICCALL");
+            rows.push(
+                Row::new(format!("precompile {address:#x} of {length}{note}"), body, &[], 2).reaching(length),
+            );
+        }
     }
     rows
 }

@@ -102,6 +102,29 @@ impl Generator<'_> {
         }
     }
 
+    /// Reverses enough bytes for the runtime to keep them the other way round, and goes on to use that copy.
+    pub(super) fn repeated_bulk(&mut self) {
+        if !self.loop_exits.is_empty() {
+            return self.copy();
+        }
+        let (top, is_code) = (self.label(), self.random.percent(25));
+        let body = if is_code { "CODESIZE DUP2 0x300 CODECOPY" } else { "0x400 DUP2 KECCAK256 0x200 MSTORE" };
+        self.emit(&format!("60 {top}: {body} 1 SWAP1 SUB DUP1 @{top} JUMPI POP"));
+        self.loop_around(|this| {
+            this.block();
+            let length = this.random.within(120..=0x400);
+            this.push(length);
+            if is_code {
+                this.offset();
+                this.offset();
+                return this.emit_one_of(&["CODECOPY", "ADDRESS EXTCODECOPY"]);
+            }
+            this.offset();
+            this.emit_one_of(&["KECCAK256", "KECCAK256", "LOG0 0", "32 SWAP2 0x220 SWAP2 0 2 9000 CALL"]);
+            this.observe();
+        });
+    }
+
     pub(super) fn range(&mut self) {
         self.length();
         self.offset();

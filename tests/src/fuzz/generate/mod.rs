@@ -114,7 +114,7 @@ pub fn contract(random: &mut Random, fork: Fork, size: usize, callees: std::ops:
 impl<'a> Generator<'a> {
     /// Leaves whole families out, so that the others meet each other more often.
     fn choose_statements(random: &mut Random, has_callees: bool) -> Vec<Statement<'a>> {
-        let families: [(Statement<'a>, usize); 15] = [
+        let families: [(Statement<'a>, usize); 16] = [
             (Self::assignment, 4),
             (Self::branch, 4),
             (Self::range_check, 4),
@@ -126,6 +126,7 @@ impl<'a> Generator<'a> {
             (Self::store, 6),
             (Self::allocation, 2),
             (Self::copy, 2),
+            (Self::repeated_bulk, 1),
             (Self::storage_write, 2),
             (Self::log, 1),
             (Self::message_call, 1),

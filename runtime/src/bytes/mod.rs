@@ -3,7 +3,11 @@
 //! The accesses are volatile only to keep LLVM from turning these loops back into calls to `memcpy` or
 //! its longer byte swap.
 
+mod copy;
+
 use core::ptr;
+
+pub(crate) use copy::copy;
 
 use crate::U256;
 
@@ -104,46 +108,6 @@ pub(crate) unsafe fn reverse_below(top: *mut u8, source: &[u8]) {
     unsafe { reverse(top.wrapping_sub(source.len()), source.as_ptr_range().end, source.len()) };
 }
 
-/// Copies upwards in units of `T`, which must divide both addresses and `len`.
-#[inline(always)]
-unsafe fn copy_units<T: Copy>(out: *mut u8, source: *const u8, len: usize) {
-    let (mut out, mut source) = (out.cast::<T>(), source.cast::<T>());
-    let per_word = 32 / size_of::<T>();
-    // SAFETY: both ranges hold `len` bytes.
-    unsafe {
-        let (words_end, end) = (out.byte_add(len & !31), out.byte_add(len));
-        while out != words_end {
-            for index in 0..per_word {
-                out.add(index).write_volatile(source.add(index).read_volatile());
-            }
-            (out, source) = (out.add(per_word), source.add(per_word));
-        }
-        while out != end {
-            out.write_volatile(source.read_volatile());
-            (out, source) = (out.add(1), source.add(1));
-        }
-    }
-}
-
-/// `memmove`, quicker for the short aligned runs that contracts copy.
-///
-/// # Safety
-/// Both ranges must be valid.
-pub(crate) unsafe fn copy(out: *mut u8, source: *const u8, len: usize) {
-    let alignment = out.addr() | source.addr() | len;
-    let upwards_is_safe = out.addr().wrapping_sub(source.addr()) >= len;
-    // SAFETY: the caller's promise, and the alignment just found.
-    unsafe {
-        if upwards_is_safe && alignment.is_multiple_of(LIMB) {
-            copy_units::<usize>(out, source, len);
-        } else if upwards_is_safe && alignment.is_multiple_of(4) {
-            copy_units::<u32>(out, source, len);
-        } else {
-            ptr::copy(source, out, len);
-        }
-    }
-}
-
 /// Zeroes the `len` bytes below an aligned `top`. `len` must be a multiple of 32.
 #[inline(always)]
 pub(crate) unsafe fn zero_words_below(mut top: *mut u8, len: usize) {
@@ -165,8 +129,14 @@ pub(crate) unsafe fn zero_below(top: *mut u8, len: usize) {
     unsafe {
         if top.addr().is_multiple_of(LIMB) && len.is_multiple_of(32) {
             zero_words_below(top, len);
-        } else {
+        } else if len < 256 {
             top.sub(len).write_bytes(0, len);
+        } else {
+            let above = top.addr() % LIMB;
+            let words = (len - above) & !31;
+            top.sub(above).write_bytes(0, above);
+            zero_words_below(top.sub(above), words);
+            top.sub(len).write_bytes(0, len - above - words);
         }
     }
 }
@@ -195,17 +165,6 @@ mod tests {
             expected[to..to + len].reverse();
             unsafe { reverse(out.0.as_mut_ptr().add(to), source.0.as_ptr().add(from + len), len) };
             assert_eq!(out.0, expected);
-        }
-    }
-
-    #[test]
-    fn copies_overlapping_ranges() {
-        for (to, from, len) in ranges() {
-            let (mut actual, mut expected) = (pattern(), pattern());
-            expected.0.copy_within(from..from + len, to);
-            let start = actual.0.as_mut_ptr();
-            unsafe { copy(start.add(to), start.add(from), len) };
-            assert_eq!(actual.0, expected.0);
         }
     }
 }

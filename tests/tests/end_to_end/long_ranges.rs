@@ -1,0 +1,77 @@
+//! Loops over long ranges, for which the runtime keeps a copy of memory or code the other way round.
+
+use evm2llvm::{Engine, Options};
+use evm2llvm_tests::world::calldata;
+use revm::primitives::U256;
+
+use crate::{AMPLE_GAS, Named, check, check_everywhere, one_call};
+
+/// Adds the hash of all of memory to the word under the loop's count.
+const HASH: &str = "MSIZE 0 KECCAK256 DUP3 ADD SWAP2 POP";
+
+/// Runs `body` with a sum and a count on the stack, in 4 KiB of memory, and returns the sum and the memory.
+/// `functions` goes after the code.
+fn looping(body: &str, functions: &str) -> Named {
+    let padding: String = (0..4000).map(|index| format!("{:02x}", index % 89)).collect();
+    let source = format!(
+        "4096 0 0 CALLDATACOPY 0 200 top: {body} 1 SWAP1 SUB DUP1 @top JUMPI \
+         POP 0 MSTORE MSIZE 0 RETURN {functions} #{padding}"
+    );
+    let words: Vec<U256> = (3..131).map(|divisor| U256::MAX / U256::from(divisor)).collect();
+    (body.to_owned(), one_call(&[&source, "GAS 0 MSTORE 300 0 RETURN"], calldata(&words), AMPLE_GAS))
+}
+
+#[test]
+fn a_hash_sees_every_kind_of_store() {
+    let stores = [
+        "DUP2 DUP2 MSTORE",
+        "DUP2 4064 MSTORE",
+        "DUP1 DUP1 MSTORE8",
+        "DUP2 MSIZE MSTORE",
+        "MSIZE 100 ADD MLOAD POP",
+        "200 DUP2 7 CALLDATACOPY",
+        "900 DUP2 3800 ADD 7 CALLDATACOPY",
+        "200 DUP2 3800 ADD 9 CODECOPY",
+        "200 DUP2 9 ADDRESS EXTCODECOPY",
+        "200 DUP2 1001 MCOPY",
+        "300 DUP2 0 0 0xc1 GAS STATICCALL POP",
+        "0 0 0 0 0xc1 GAS STATICCALL POP 32 0 DUP3 RETURNDATACOPY",
+        "300 DUP2 300 1001 4 GAS STATICCALL POP",
+        "32 DUP2 2000 1 2 GAS STATICCALL POP",
+        // More is written than read, so the mirror comes and goes.
+        "4000 DUP2 1 CALLDATACOPY 4000 DUP2 2 CODECOPY",
+    ];
+    check_everywhere(&stores.map(|store| looping(&format!("{store} {HASH}"), "")));
+}
+
+#[test]
+fn return_data_outlasts_the_identitys_input() {
+    let body = "0 0 1001 DUP4 4 GAS STATICCALL POP DUP1 300 MSTORE RETURNDATASIZE 0 2000 RETURNDATACOPY";
+    check_everywhere(&[looping(&format!("{body} {HASH}"), "")]);
+}
+
+#[test]
+fn long_ranges_cost_no_more_than_in_revm() {
+    // Too long to be copied into its caller, whose loop must exit as well as its own.
+    let steps = "DUP2 DUP1 MSTORE DUP2 MLOAD DUP3 MSTORE8 ".repeat(8);
+    let function =
+        format!("hash: {steps} 4 inner: 3000 DUP2 KECCAK256 0 MSTORE 1 SWAP1 SUB DUP1 @inner JUMPI POP JUMP");
+    let loops = [
+        looping(&format!("DUP1 0 MSTORE DUP1 4064 MSTORE {HASH}"), ""),
+        looping("@first @hash JUMP first: DUP1 64 MSTORE @second @hash JUMP second:", &function),
+        looping("DUP1 0 MSTORE 4000 0 LOG0", ""),
+        looping("32 0 4096 0 2 GAS STATICCALL POP", ""),
+        looping("4001 3 4001 DUP4 4 GAS STATICCALL POP", ""),
+        looping("4000 DUP2 3 CODECOPY", ""),
+        looping("4000 DUP2 3 ADDRESS EXTCODECOPY", ""),
+    ];
+    let baseline = check(&loops, &Options::default(), Engine::Baseline);
+    for engine in [Engine::Compiled, Engine::Interpreted] {
+        for ((ours, revm), (name, _)) in
+            check(&loops, &Options::default(), engine).iter().zip(&baseline).zip(&loops)
+        {
+            let (ours, revm) = (ours.counts[0].total, revm.counts[0].total);
+            assert!(ours <= revm, "{name}, {engine:?}: {ours} instructions against {revm}");
+        }
+    }
+}
