@@ -84,6 +84,19 @@ pub const fn row(opcode: u8) -> Row {
     Row { first_fork, effect, ranges, word_gas, weight }
 }
 
+/// The position of the offset at which an opcode writes memory, and the most bytes that it writes.
+/// `greatest` gives the most that the operand at a position can be.
+pub fn written(opcode: u8, greatest: impl FnOnce(usize) -> u64) -> Option<(usize, u64)> {
+    let (offset, len) = match opcode {
+        MSTORE => return Some((0, 32)),
+        MSTORE8 => return Some((0, 1)),
+        CALLDATACOPY | CODECOPY | RETURNDATACOPY | MCOPY | EXTCODECOPY => row(opcode).ranges[0],
+        CALL | CALLCODE | DELEGATECALL | STATICCALL => row(opcode).ranges[1],
+        _ => return None,
+    };
+    Some((offset, greatest(len))).filter(|range| range.1 != 0)
+}
+
 pub fn name(opcode: u8) -> &'static str {
     OpCode::new(opcode).map_or("INVALID", OpCode::as_str)
 }

@@ -187,8 +187,8 @@ impl Analysis<'_> {
                     .cases
                     .iter()
                     .for_each(|&(word, target)| self.facts.is_reached[target] |= value.contains(word));
-                let is_a_case = |word: U256| switch.cases.iter().any(|case| case.0 == word);
-                self.facts.is_reached[switch.default] |= !value.constant().is_some_and(is_a_case);
+                let covered = switch.cases.iter().filter(|case| value.contains(case.0)).count();
+                self.facts.is_reached[switch.default] |= U256::from(covered) <= value.range().1;
             }
             _ => {}
         }

@@ -65,7 +65,7 @@ pub struct Switch {
 pub enum Op {
     /// An opcode, top operand first, less its static gas and what its [row](opcode::Row) lists.
     Evm(u8),
-    /// MLOAD, MSTORE or MSTORE8 where memory is known to be large enough.
+    /// MLOAD, MSTORE or MSTORE8 where memory is known to be large enough, or CODECOPY from within the code.
     InBounds(u8),
     /// The immediate, of this many bytes, of the PUSH at the instruction's pc in the code at hand.
     Immediate(u8),

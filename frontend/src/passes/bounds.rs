@@ -8,9 +8,10 @@ use evm2llvm_runtime::U256;
 use evm2llvm_runtime::abi::{INITIAL_MEMORY, MEMORY_LIMIT, memory_gas};
 
 use super::Context;
+use crate::code::Pc;
 use crate::facts::Facts;
 use crate::ir::{Block, Function, Inst, Op, Value};
-use crate::opcode::{MLOAD, MSIZE, MSTORE, MSTORE8};
+use crate::opcode::{CODECOPY, Effect, MLOAD, MSIZE, MSTORE, MSTORE8};
 
 const MAX_ENDS: usize = 16;
 
@@ -49,6 +50,7 @@ pub fn run(function: &mut Function, facts: &Facts, context: &Context<'_>) -> Vec
             None => at_entry.clone(),
             Some(above) if order.is_loop_header(block) => Size { is_exact: false, ..at_end[above].clone() },
             Some(_) => {
+                grow_before_join(function, facts, block, &mut at_end);
                 let mut size = at_end[order.predecessors[block][0]].clone();
                 order.predecessors[block].iter().for_each(|&from| size.join(&at_end[from]));
                 size
@@ -61,16 +63,17 @@ pub fn run(function: &mut Function, facts: &Facts, context: &Context<'_>) -> Vec
                 at_calls.push(size.least);
                 size.is_exact = false;
             }
-            let len = match inst.op {
-                Op::Evm(MLOAD | MSTORE) => Some(U256::from(32)),
-                Op::Evm(MSTORE8) => Some(U256::ONE),
-                Op::Expand => facts.at(function, inst.args[1], position).constant(),
-                _ => {
-                    out.push(inst);
-                    continue;
-                }
-            };
-            let access = len.and_then(|len| Access::new(function, facts, inst.args[0], len, position));
+            if inst.op == Op::Evm(CODECOPY) {
+                let [from, len] = [1, 2].map(|index| facts.at(function, inst.args[index], position).max());
+                let is_within = from.saturating_add(len) <= U256::from(context.code.bytes.len());
+                out.push(if is_within { Inst { op: Op::InBounds(CODECOPY), ..inst } } else { inst });
+                continue;
+            }
+            if !matches!(inst.op, Op::Evm(MLOAD | MSTORE | MSTORE8) | Op::Expand) {
+                out.push(inst);
+                continue;
+            }
+            let access = Access::new(function, facts, &inst, position);
             match (access.is_some_and(|access| access.is_in_bounds(&mut size, &mut out, &inst)), &inst.op) {
                 (true, &Op::Evm(opcode)) => out.push(Inst { op: Op::InBounds(opcode), ..inst }),
                 (true, _) => {}
@@ -84,6 +87,39 @@ pub fn run(function: &mut Function, facts: &Facts, context: &Context<'_>) -> Vec
         at_end[block] = size;
     }
     at_calls
+}
+
+/// Keeps the size exact where paths meet, if all are about to grow memory to the same size anyway.
+fn grow_before_join(
+    function: &mut Function,
+    facts: &Facts,
+    join: Block,
+    at_end: &mut SecondaryMap<Block, Size>,
+) {
+    let ways = &facts.order.predecessors[join];
+    let mut insts = (facts.order.start[join]..).zip(&function.blocks[join].insts);
+    let first = insts.find(|(_, inst)| inst.op.effect() != Effect::Pure && !matches!(inst.op, Op::Charge(_)));
+    let Some((position, inst)) = first else { return };
+    let Some(new) = Access::new(function, facts, inst, position).and_then(|access| access.exact_size())
+    else {
+        return;
+    };
+    let differ = ways.iter().any(|&from| at_end[from].least != at_end[ways[0]].least);
+    if !differ || ways.iter().any(|&from| !at_end[from].is_exact || at_end[from].least > new) {
+        return;
+    }
+    let pc = inst.pc;
+    for &from in ways {
+        let old = std::mem::replace(&mut at_end[from].least, new);
+        let insts = &mut function.blocks[from].insts;
+        let before_jump = insts.len() - 1;
+        insts.splice(before_jump..before_jump, growth(pc, old, new).into_iter().filter(|_| old < new));
+    }
+}
+
+fn growth(pc: Pc, old: u64, new: u64) -> [Inst; 2] {
+    let gas = memory_gas(new) - memory_gas(old);
+    [Op::SetMemorySize(new as u32), Op::Charge(gas)].map(|op| Inst::new(pc, op, &[]))
 }
 
 #[derive(Default)]
@@ -102,7 +138,7 @@ impl Output {
     }
 
     fn grow(&mut self, inst: &Inst, old: u64, new: u64) {
-        let setter = Inst::new(inst.pc, Op::SetMemorySize(new as u32), &[]);
+        let [setter, charge] = growth(inst.pc, old, new);
         match self.unseen_setter {
             Some(index) => self.insts[index] = setter,
             None => {
@@ -110,7 +146,7 @@ impl Output {
                 self.insts.push(setter);
             }
         }
-        self.insts.push(Inst::new(inst.pc, Op::Charge(memory_gas(new) - memory_gas(old)), &[]));
+        self.insts.push(charge);
     }
 }
 
@@ -124,7 +160,14 @@ struct Access {
 }
 
 impl Access {
-    fn new(function: &Function, facts: &Facts, offset: Value, len: U256, position: u32) -> Option<Self> {
+    fn new(function: &Function, facts: &Facts, inst: &Inst, position: u32) -> Option<Self> {
+        let len = match inst.op {
+            Op::Evm(MLOAD | MSTORE) => U256::from(32),
+            Op::Evm(MSTORE8) => U256::ONE,
+            Op::Expand => facts.at(function, inst.args[1], position).constant()?,
+            _ => return None,
+        };
+        let offset = inst.args[0];
         let len = u64::try_from(len).ok().filter(|len| (1..MEMORY_LIMIT).contains(len))?;
         let end = |start: U256| start.saturating_to::<u64>().saturating_add(len);
         let (base, addend) = facts.split(function, offset);
@@ -137,6 +180,12 @@ impl Access {
         })
     }
 
+    /// The size of a memory that just covers it, if that is known and starts ready.
+    fn exact_size(&self) -> Option<u64> {
+        let is_known = self.least_end == self.greatest_end && self.least_end <= INITIAL_MEMORY as u64;
+        is_known.then(|| self.least_end.next_multiple_of(32))
+    }
+
     /// Grows `size` over the range, and returns whether that leaves nothing to test at run time.
     fn is_in_bounds(&self, size: &mut Size, out: &mut Output, inst: &Inst) -> bool {
         // An offset below another is only in bounds if it has not wrapped to get there.
@@ -147,7 +196,7 @@ impl Access {
         }
         let (old, new) = (size.least, self.least_end.min(MEMORY_LIMIT).next_multiple_of(32));
         size.least = old.max(new);
-        if size.is_exact && self.least_end == self.greatest_end && new <= INITIAL_MEMORY as u64 {
+        if size.is_exact && self.exact_size().is_some() {
             out.grow(inst, old, new);
             return true;
         }

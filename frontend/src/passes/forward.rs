@@ -186,25 +186,20 @@ impl Forwarder<'_> {
     }
 
     fn writes_of(&self, inst: &Inst, position: u32) -> [Option<Write>; 2] {
-        let bytes = |len: u64| Some(Write::Memory(self.span(inst.args[0], len, position)));
-        let range = |&(offset, len): &MemoryRange| {
-            let len = self.facts.at(self.function, inst.args[len], position).max().saturating_to();
-            (len != 0).then(|| Write::Memory(self.span(inst.args[offset], len, position)))
-        };
         let Some(opcode) = inst.op.opcode() else {
             return [matches!(inst.op, Op::Call { .. }).then_some(Write::Anything), None];
         };
-        let ranges = opcode::row(opcode).ranges;
-        match opcode {
-            MSTORE => [bytes(32), None],
-            MSTORE8 => [bytes(1), None],
-            CALLDATACOPY | CODECOPY | RETURNDATACOPY | MCOPY | EXTCODECOPY => [range(&ranges[0]), None],
-            STATICCALL => [range(&ranges[1]), Some(Write::ReturnData)],
-            CALL | CALLCODE | DELEGATECALL => [range(&ranges[1]), Some(Write::AnySlot)],
-            CREATE | CREATE2 => [None, Some(Write::AnySlot)],
-            SSTORE => [None, Some(Write::Slot(self.sum(inst.args[0])))],
-            _ => [None, None],
-        }
+        let greatest =
+            |len: usize| self.facts.at(self.function, inst.args[len], position).max().saturating_to();
+        let memory = opcode::written(opcode, greatest)
+            .map(|(offset, len)| Write::Memory(self.span(inst.args[offset], len, position)));
+        let other = match opcode {
+            STATICCALL => Some(Write::ReturnData),
+            CALL | CALLCODE | DELEGATECALL | CREATE | CREATE2 => Some(Write::AnySlot),
+            SSTORE => Some(Write::Slot(self.sum(inst.args[0]))),
+            _ => None,
+        };
+        [memory, other]
     }
 
     fn known_at_start(&self, block: Block, at_end: &SecondaryMap<Block, Known>) -> Known {

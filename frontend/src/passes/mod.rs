@@ -7,6 +7,7 @@ mod gas;
 mod simplify;
 mod speculate;
 mod switches;
+mod tables;
 mod tidy;
 
 use crate::Settings;
@@ -15,7 +16,7 @@ use crate::facts::Facts;
 use crate::ir::{BrokenIr, EntryFacts, Function, FunctionId, Inst, Op, Program, Value, verify};
 
 /// The passes that can be switched off.
-pub const PASSES: [&str; 5] = ["speculate", "simplify", "forward", "switches", "bounds"];
+pub const PASSES: [&str; 6] = ["speculate", "simplify", "forward", "switches", "tables", "bounds"];
 
 /// What a pass may need besides its function.
 pub(crate) struct Context<'a> {
@@ -30,7 +31,7 @@ const SIMPLIFY: (&str, Pass) = ("simplify", simplify::run);
 const FORWARD: (&str, Pass) = ("forward", forward::run);
 
 /// Forwarding makes constants and equal values, which make more offsets known, and so on.
-const PIPELINE: [(&str, Pass); 9] = [
+const PIPELINE: [(&str, Pass); 10] = [
     SIMPLIFY,
     FORWARD,
     SIMPLIFY,
@@ -39,6 +40,7 @@ const PIPELINE: [(&str, Pass); 9] = [
     FORWARD,
     SIMPLIFY,
     ("switches", switches::run),
+    ("tables", tables::run),
     SIMPLIFY,
 ];
 

@@ -3,6 +3,8 @@
 //! Each case is charged the gas of the comparisons on the way to it. Any other value goes through what is
 //! left of the tree, its `<` tests, and so pays what it did before.
 
+use std::ops::RangeInclusive;
+
 use cranelift_entity::SecondaryMap;
 use evm2llvm_runtime::U256;
 use rustc_hash::FxHashSet;
@@ -52,6 +54,8 @@ struct Case {
     other: Block,
     /// The gas from the root's test to this one, or `None` if its word never comes this way.
     gas: Option<u64>,
+    /// The words that come this way.
+    range: RangeInclusive<U256>,
 }
 
 pub fn run(function: &mut Function, _: &Context<'_>) {
@@ -62,6 +66,7 @@ pub fn run(function: &mut Function, _: &Context<'_>) {
     }
     let mut is_searched: SecondaryMap<Block, bool> = SecondaryMap::new();
     for &root in &order.blocks {
+        absorb_test_for_zero(function, &uses, root);
         if let Some((value, _)) = test_of(function, root).filter(|_| !is_searched[root]) {
             let cases = find_cases(function, &uses, root, value, &mut is_searched);
             if cases.len() >= MIN_CASES {
@@ -69,6 +74,24 @@ pub fn run(function: &mut Function, _: &Context<'_>) {
             }
         }
     }
+}
+
+/// Makes zero one more case, if `block` tests for it just before a switch.
+fn absorb_test_for_zero(function: &mut Function, uses: &SecondaryMap<Value, u32>, block: Block) {
+    let Inst { op: Op::Branch([taken, zero]), args, .. } = function.blocks[block].terminator() else {
+        return;
+    };
+    let mut inner = function.blocks[*taken].terminator().clone();
+    let is_same_value = inner.args == *args;
+    let Op::Switch(switch) = &mut inner.op else { return };
+    let Some(gas) = gas_if_only_tests(function, uses, *taken).filter(|_| is_same_value) else { return };
+    let zero = *zero;
+    switch.cases.retain(|case| !case.0.is_zero());
+    for target in switch.cases.iter().map(|case| case.1).chain([switch.default]) {
+        function.blocks[target].insts.insert(0, Inst::new(inner.pc, Op::Charge(gas), &[]));
+    }
+    switch.cases.push((U256::ZERO, zero));
+    *function.blocks[block].terminator_mut() = inner;
 }
 
 /// The gas of a block that does nothing but pay and work out its own condition.
@@ -103,8 +126,9 @@ fn find_cases(
         is_searched[block] = true;
         match test {
             Test::Equal { word, equal, other } => {
-                let is_live = (least..=greatest).contains(&word) && taken.insert(word);
-                cases.push(Case { word, test: block, equal, other, gas: is_live.then_some(gas) });
+                let range = least..=greatest;
+                let is_live = range.contains(&word) && taken.insert(word);
+                cases.push(Case { word, test: block, equal, other, gas: is_live.then_some(gas), range });
                 pending.push((other, gas, least, greatest));
             }
             Test::Below { word, below, other } => {
@@ -133,4 +157,23 @@ fn replace(function: &mut Function, root: Block, value: Value, cases: &[Case]) {
     let switch = Inst::new(pc, Op::Switch(Box::new(Switch { cases: targets, default })), &[value]);
     let rest = std::mem::replace(function.blocks[root].terminator_mut(), switch);
     function.blocks[default].insts.push(rest);
+    set_wide_words_apart(function, root, value, cases);
+}
+
+/// Sends words too wide to be selectors straight to the last chain of a tree, whose tests are then narrow.
+fn set_wide_words_apart(function: &mut Function, root: Block, value: Value, cases: &[Case]) {
+    let limit = U256::ONE << 32;
+    let meets_all_wide = |case: &&Case| case.range.contains(&limit) && case.range.contains(&U256::MAX);
+    let Some(&Case { other, gas: Some(gas), .. }) = cases.iter().rfind(meets_all_wide) else { return };
+    if cases.iter().all(|case| case.range.contains(&limit)) || cases.iter().any(|case| case.word >= limit) {
+        return;
+    }
+    let switch = function.blocks[root].insts.pop().expect("it ends in the switch");
+    let (pc, is_narrow) = (switch.pc, function.variable());
+    let sides @ [narrow, wide] = [pc; 2].map(|pc| function.add_block(pc));
+    let mut test = Inst::new(pc, Op::Evm(LT), &[value, function.constant(limit)]);
+    test.results.push(is_narrow);
+    function.blocks[root].insts.extend([test, Inst::new(pc, Op::Branch(sides), &[is_narrow])]);
+    function.blocks[narrow].insts.push(switch);
+    function.blocks[wide].insts = [Op::Charge(gas), Op::Jump(other)].map(|op| Inst::new(pc, op, &[])).into();
 }

@@ -128,7 +128,7 @@ impl<'ctx> Body<'_, '_, 'ctx> {
             Op::Evm(opcode) | Op::InBounds(opcode) => {
                 let (args, in_bounds) = (self.words(&inst.args), matches!(inst.op, Op::InBounds(_)));
                 if in_bounds && emitter.options.checked {
-                    self.assert_in_bounds(opcode, &args[0]);
+                    self.assert_in_bounds(opcode, &args);
                 }
                 emitter
                     .operate(opcode, &args, in_bounds)

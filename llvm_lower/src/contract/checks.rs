@@ -1,7 +1,7 @@
 //! The assertions of a checking build, which holds every word whole so that it can test the facts.
 
 use evm2llvm_frontend::facts::Fact;
-use evm2llvm_frontend::opcode::MSTORE8;
+use evm2llvm_frontend::opcode::{CODECOPY, MSTORE8};
 use evm2llvm_runtime::Status;
 use inkwell::IntPredicate;
 
@@ -21,12 +21,15 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         emitter.halt_if(emitter.or(is_outside, has_stray_bit), Status::BrokenFact);
     }
 
-    pub(super) fn assert_in_bounds(&self, opcode: u8, offset: &Word<'ctx>) {
+    pub(super) fn assert_in_bounds(&self, opcode: u8, args: &[Word<'ctx>]) {
         let emitter = self.emitter;
-        let limit =
-            emitter.get(if opcode == MSTORE8 { field!(memory.size) } else { field!(memory.word_limit) });
-        emitter
-            .halt_if(emitter.compare(IntPredicate::UGE, emitter.saturate(offset), limit), Status::BrokenFact);
+        let operand = |index: usize| emitter.saturate(&args[index]);
+        let is_beyond = match opcode {
+            CODECOPY => emitter.below(emitter.get(field!(code.len)), emitter.add(operand(1), operand(2))),
+            MSTORE8 => emitter.compare(IntPredicate::UGE, operand(0), emitter.get(field!(memory.size))),
+            _ => emitter.compare(IntPredicate::UGE, operand(0), emitter.get(field!(memory.word_limit))),
+        };
+        emitter.halt_if(is_beyond, Status::BrokenFact);
     }
 
     pub(super) fn assert_equal(&self, left: &Word<'ctx>, right: &Word<'ctx>) {

@@ -49,17 +49,20 @@ impl<'ctx> Body<'_, '_, 'ctx> {
             emitter.leave_if(emitter.is_nonzero(rest), Odds::Rare, default);
         }
         let span = u64::from(keys.iter().max().unwrap_or(&0) - keys.iter().min().unwrap_or(&0));
-        if keys.len() < LEAST_HASHED || span < DENSE_RATIO * keys.len() as u64 {
+        if span < DENSE_RATIO * keys.len() as u64 {
             return table(low, &cases, default);
         }
-
-        let bits = (keys.len() * 3 / 2).next_power_of_two().ilog2();
-        let multiplier = best_multiplier(&keys, bits);
         // As 32-bit numbers the keys are quicker to load.
         if !word.fits(32) && emitter.xlen > 32 {
             emitter.leave_if(emitter.is_nonzero(emitter.lshr(low, emitter.limb(32))), Odds::Rare, default);
         }
         let short = emitter.resize(low, 32, false);
+        if keys.len() < LEAST_HASHED {
+            return table(short, &cases, default);
+        }
+
+        let bits = (keys.len() * 3 / 2).next_power_of_two().ilog2();
+        let multiplier = best_multiplier(&keys, bits);
         let mut labels = vec![default; 1 << bits];
         for (&key, &(_, target)) in keys.iter().zip(&cases).rev() {
             let first = &mut labels[bucket(key, multiplier, bits)];

@@ -26,10 +26,19 @@ impl<'ctx> Emitter<'ctx> {
             ADD => self.add(operand(0), operand(1)),
             SUB => self.sub(operand(0), operand(1)),
             MUL => self.mul(operand(0), operand(1)),
-            DIV if is_short => self.divide_limbs(args, Self::udiv),
-            MOD if is_short => self.divide_limbs(args, Self::urem),
-            SDIV if is_short_signed => self.resize(self.divide_limbs(args, Self::sdiv), bits, true),
-            SMOD if is_short_signed => self.resize(self.divide_limbs(args, Self::srem), bits, true),
+            DIV if is_short => self.divide_limbs(args, Self::udiv, "divu"),
+            MOD if is_short => self.divide_limbs(args, Self::urem, "remu"),
+            MOD if args[1].fact.constant().is_some() && args[1].fits(self.xlen) => {
+                let narrow = [self.recast(&args[0], Fact::unsigned(self.xlen as usize)), args[1]];
+                self.choose(
+                    self.is_zero(self.low_and_rest(&args[0]).1),
+                    Odds::Usual,
+                    || self.resize(self.arithmetic(MOD, &narrow, bits), bits, false),
+                    || through(Helper::Mod),
+                )
+            }
+            SDIV if is_short_signed => self.resize(self.divide_limbs(args, Self::sdiv, "div"), bits, true),
+            SMOD if is_short_signed => self.resize(self.divide_limbs(args, Self::srem, "rem"), bits, true),
             DIV => through(Helper::Div),
             MOD => through(Helper::Mod),
             SDIV => through(Helper::SignedDiv),
@@ -50,8 +59,14 @@ impl<'ctx> Emitter<'ctx> {
         &self,
         args: &[Word<'ctx>],
         divide: fn(&Self, Int<'ctx>, Int<'ctx>) -> Int<'ctx>,
+        mnemonic: &str,
     ) -> Int<'ctx> {
         let (dividend, divisor) = (self.fit(&args[0], self.xlen), self.fit(&args[1], self.xlen));
+        // LLVM would avoid the one instruction that this takes, as being slow on real machines.
+        if args[1].fact.constant().is_some_and(|word| word.count_ones() > 1) {
+            let text = format!("{mnemonic} $0, $1, $2");
+            return self.assembly(&text, "=r,r,r", 1, &[dividend, divisor]).expect("it has an output");
+        }
         if !args[1].fact.contains(U256::ZERO) {
             return divide(self, dividend, divisor);
         }

@@ -34,6 +34,11 @@ impl<'ctx> Emitter<'ctx> {
         b: &Word<'ctx>,
         signed: bool,
     ) -> (Vec<(Int<'ctx>, Int<'ctx>)>, IntPredicate) {
+        // As a 32-bit number, a constant with its top bit set is quicker to load.
+        let is_selector = |word: &Word<'ctx>| word.fact.constant().is_some_and(|word| word.bit_len() == 32);
+        if a.fits(32) && b.fits(32) && (is_selector(a) || is_selector(b)) {
+            return (vec![(self.fit(a, 32), self.fit(b, 32))], IntPredicate::ULT);
+        }
         let (bits, has_sign) = self.common_width(a, b);
         let pairs = self.limbs(a, bits).into_iter().zip(self.limbs(b, bits)).rev().collect();
         (pairs, if signed && has_sign { IntPredicate::SLT } else { IntPredicate::ULT })
@@ -101,10 +106,10 @@ impl<'ctx> Emitter<'ctx> {
         let (pairs, _) = self.limb_pairs(a, b, false);
         let (zeros, mut others): (Vec<_>, Vec<_>) =
             pairs.into_iter().rev().partition(|pair| pair.0.is_null() || pair.1.is_null());
-        others.extend(
-            (!zeros.is_empty())
-                .then(|| (self.any(zeros.iter().flat_map(|pair| [pair.0, pair.1])), self.limb(0))),
-        );
+        others.extend((!zeros.is_empty()).then(|| {
+            let any = self.any(zeros.iter().flat_map(|pair| [pair.0, pair.1]));
+            (any, self.like(any, 0))
+        }));
         let (left, right) = others.pop().expect("there is a limb");
         for (left, right) in others {
             self.leave_if(

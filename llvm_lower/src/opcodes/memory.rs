@@ -126,7 +126,7 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     /// CALLDATACOPY, CODECOPY, RETURNDATACOPY or MCOPY.
-    pub(super) fn copy(&self, opcode: u8, args: &[Word<'ctx>]) {
+    pub(super) fn copy(&self, opcode: u8, args: &[Word<'ctx>], in_bounds: bool) {
         let (offset, from, len) =
             (self.fit(&args[0], self.xlen), self.saturate(&args[1]), self.fit(&args[2], self.xlen));
         let helper = match opcode {
@@ -146,12 +146,8 @@ impl<'ctx> Emitter<'ctx> {
         else {
             return call();
         };
-        let size = self.get(field!(code.len));
-        let is_beyond = if args[1].fact.is_below(MEMORY_LIMIT) {
-            self.below(size, self.add(from, len))
-        } else {
-            is_beyond(size)
-        };
+        let is_beyond =
+            if in_bounds { self.number(U256::ZERO, 1) } else { is_beyond(self.get(field!(code.len))) };
         let copy_bytes = || {
             let (source, top) =
                 (self.advance(self.get_pointer(field!(code.bytes)), from), self.memory(offset, 0));

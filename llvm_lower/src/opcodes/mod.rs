@@ -17,7 +17,7 @@ use crate::emit::{Emitter, Word};
 
 impl<'ctx> Emitter<'ctx> {
     /// Runs any opcode but those that push constants, rearrange the stack or jump, and returns its result.
-    /// `in_bounds` says that an MLOAD or MSTORE need not grow memory.
+    /// `in_bounds` says that an MLOAD or MSTORE need not grow memory, or that CODECOPY stays within the code.
     pub fn operate(&self, opcode: u8, args: &[Word<'ctx>], in_bounds: bool) -> Option<Word<'ctx>> {
         let facts: Vec<Fact> = args.iter().map(|arg| arg.fact).collect();
         let fact = result_of(opcode, &facts);
@@ -33,7 +33,7 @@ impl<'ctx> Emitter<'ctx> {
             KECCAK256 => self.keccak(args),
             CALLDATALOAD => self.load_input(&args[0]),
             CALLDATACOPY | CODECOPY | RETURNDATACOPY | MCOPY => {
-                self.copy(opcode, args);
+                self.copy(opcode, args, in_bounds);
                 return None;
             }
             _ if opcode::ends_frame(opcode) => {

@@ -67,8 +67,8 @@ fn switches_on(value: &str, shift: usize, target: Target) -> Result<()> {
     };
     const SIZES: [usize; 3] = [4, 16, 256];
     let sizes = |form: Form| SIZES.into_iter().filter(move |&count| count <= form.max_cases());
-    // It too loads a word and returns one.
-    let mut jobs = vec![job("0 CALLDATALOAD 0 MSTORE 32 0 RETURN", &[1])];
+    // It too loads a word and returns one. A later call is dearer, since it clears the memory of the last.
+    let mut jobs = vec![job("0 CALLDATALOAD 0 MSTORE 32 0 RETURN", &[1, 2])];
     for form in Form::ALL {
         for (source, keys) in sizes(form).map(|count| switch_program(form, count)) {
             let stray = keys[keys.len() - 1] + 1;
