@@ -1,25 +1,25 @@
 //! Names, registers and limits on which generated code and the runtime agree.
 //!
-//! While a frame runs, `s9` holds the top of its memory, `s10` the [`Frame`] and `s11` its gas (with `s8`
+//! While a frame runs, `s7` holds the top of its memory, `s11` the [`Frame`] and `s10` its gas (with `s9`
 //! as the high half on RV32). Gas is signed: once it is negative the frame has failed, and may run on
 //! only until something could observe it.
 
 use crate::{Frame, U256};
 
 /// The register that holds the top of EVM memory.
-pub const MEMORY_REGISTER: u8 = 25;
+pub const MEMORY_REGISTER: u8 = 23;
 /// The register that holds the [`Frame`].
-pub const FRAME_REGISTER: u8 = 26;
+pub const FRAME_REGISTER: u8 = 27;
 /// The registers that hold the gas left, low half first. RV64 uses only the first.
-pub const GAS_REGISTERS: [u8; 2] = [27, 24];
+pub const GAS_REGISTERS: [u8; 2] = [26, 25];
 /// In the interpreter, the address of the opcode being run.
 pub const CODE_REGISTER: u8 = 16;
-/// In the interpreter, the address of the stack's top slot.
+/// In the interpreter, the address of the top slot that registers do not hold.
 pub const TOP_REGISTER: u8 = 17;
 
 /// The symbol of the [`Program`](crate::Program). Its version changes with the ABI, so that an archive
 /// built for another runtime fails to link.
-pub const PROGRAM_SYMBOL: &str = "evm2llvm_program_abi1";
+pub const PROGRAM_SYMBOL: &str = "evm2llvm_program_abi2";
 /// Ends the running frame with the [`Status`] in `a0`, which may be anything if the gas is negative.
 pub const LEAVE_SYMBOL: &str = "evm2llvm_leave";
 /// `void (const uint8_t *bytes, size_t len, uint8_t *out)`: Keccak-256, which a guest may define.

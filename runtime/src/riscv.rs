@@ -62,10 +62,10 @@ pub unsafe extern "C" fn enter(frame: *mut Frame, entry: Entry, new_stack: usize
         "addi sp, sp, -112",
         saved_registers!(store),
         concat!(xlen!(store), " sp, {host_stack}(a0)"),
-        "mv s10, a0",
-        concat!(xlen!(load), " s9, {memory}(a0)"),
-        concat!(xlen!(load), " s11, {gas}(a0)"),
-        xlen!(rv32 "lw s8, {gas} + 4(a0)"),
+        "mv s11, a0",
+        concat!(xlen!(load), " s7, {memory}(a0)"),
+        concat!(xlen!(load), " s10, {gas}(a0)"),
+        xlen!(rv32 "lw s9, {gas} + 4(a0)"),
         "bnez a2, 1f",
         "jr a1",
         "1: mv sp, a2",
@@ -81,9 +81,9 @@ pub unsafe extern "C" fn enter(frame: *mut Frame, entry: Entry, new_stack: usize
 #[unsafe(no_mangle)]
 unsafe extern "C" fn evm2llvm_leave(status: Status) -> ! {
     naked_asm!(
-        concat!(xlen!(store), " s11, {gas}(s10)"),
-        xlen!(rv32 "sw s8, {gas} + 4(s10)"),
-        concat!(xlen!(load), " sp, {host_stack}(s10)"),
+        concat!(xlen!(store), " s10, {gas}(s11)"),
+        xlen!(rv32 "sw s9, {gas} + 4(s11)"),
+        concat!(xlen!(load), " sp, {host_stack}(s11)"),
         saved_registers!(load),
         "addi sp, sp, 112",
         "ret",

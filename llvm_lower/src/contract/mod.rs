@@ -110,7 +110,7 @@ impl<'ctx> Contract<'_, 'ctx> {
         let name = format!("{}.{id}_{block}_pc{:04x}", self.prefix, analysed.function.blocks[block].pc);
         let function = emitter.declare(&name, kind);
         function.set_linkage(Linkage::Internal);
-        function.set_call_conventions(Emitter::FAST);
+        function.set_call_conventions(Emitter::PINNED);
         emitter.add_attributes(
             function,
             if analysed.function.is_recursive { &["noinline"] } else { &["noinline", "norecurse"] },

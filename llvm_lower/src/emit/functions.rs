@@ -20,6 +20,9 @@ pub enum Registers<'a> {
 
 impl<'ctx> Emitter<'ctx> {
     pub const FAST: u32 = LLVMCallConv::LLVMFastCallConv as u32;
+    /// `graalcc`: the C convention, but with `s7` and `s11` reserved so thoroughly that LLVM addresses through
+    /// them directly. It copies any other reserved register before each use.
+    pub const PINNED: u32 = 107;
     /// The callee may change only `t1`, `t2` and `t3`.
     pub const PRESERVE_MOST: u32 = LLVMCallConv::LLVMPreserveMostCallConv as u32;
 

@@ -36,9 +36,23 @@ impl<'ctx> Emitter<'ctx> {
         self.offset(self.to_pointer(self.read_register(FRAME_REGISTER)), field)
     }
 
+    /// The instruction that loads (`l`) or stores (`s`) a register.
+    pub fn limb_mnemonic(&self, initial: char) -> String {
+        format!("{initial}{}", if self.xlen == 64 { 'd' } else { 'w' })
+    }
+
+    /// Whether this function must name a pinned register in assembly to use it without a copy.
+    fn copies_pinned(&self) -> bool {
+        self.function().get_call_conventions() != Self::PINNED
+    }
+
     /// Loads a pointer or `usize` from the frame.
     pub fn get(&self, field: i64) -> Int<'ctx> {
-        self.load(self.frame(field), self.xlen)
+        if !self.copies_pinned() {
+            return self.load(self.frame(field), self.xlen);
+        }
+        let text = format!("{} $0, {field}(x{FRAME_REGISTER})", self.limb_mnemonic('l'));
+        self.assembly(&text, "=r,~{memory}", 1, &[]).expect("it has an output")
     }
 
     pub fn get_pointer(&self, field: i64) -> Pointer<'ctx> {
@@ -46,7 +60,11 @@ impl<'ctx> Emitter<'ctx> {
     }
 
     pub fn set(&self, field: i64, value: Int<'ctx>) {
-        self.store(self.frame(field), value);
+        if !self.copies_pinned() {
+            return self.store(self.frame(field), value);
+        }
+        let text = format!("{} $0, {field}(x{FRAME_REGISTER})", self.limb_mnemonic('s'));
+        self.assembly(&text, "r,~{memory}", 0, &[value]);
     }
 
     /// The address of a slot of the interpreter's stack, counted from the bottom.
@@ -56,8 +74,13 @@ impl<'ctx> Emitter<'ctx> {
 
     /// The lowest address of `len` bytes of memory at `offset`.
     pub fn memory(&self, offset: Int<'ctx>, len: i64) -> Pointer<'ctx> {
-        let top = self.to_pointer(self.read_register(MEMORY_REGISTER));
-        self.offset(self.advance(top, self.sub(self.limb(0), offset)), -len)
+        let end = if self.copies_pinned() {
+            let text = format!("sub $0, x{MEMORY_REGISTER}, $1");
+            self.to_pointer(self.assembly(&text, "=r,r", 1, &[offset]).expect("it has an output"))
+        } else {
+            self.advance(self.to_pointer(self.read_register(MEMORY_REGISTER)), self.sub(self.limb(0), offset))
+        };
+        self.offset(end, -len)
     }
 
     /// The gas left, as an `i64`.
@@ -135,7 +158,11 @@ impl<'ctx> Emitter<'ctx> {
     pub fn halt_label(&self, status: Status) -> Label<'ctx> {
         let known = self.halts.borrow().iter().find(|known| known.0 == status).map(|known| known.1);
         known.unwrap_or_else(|| {
-            let label = self.aside(&format!("{status:?}"), || self.halt(status));
+            // Unlike a call, this does not make the function save its return address.
+            let label = self.aside(&format!("{status:?}"), || {
+                self.assembly(&format!("li a0, {}\ntail {LEAVE_SYMBOL}", status as u8), "", 0, &[]);
+                self.unreachable();
+            });
             self.halts.borrow_mut().push((status, label));
             label
         })
@@ -154,15 +181,22 @@ impl<'ctx> Emitter<'ctx> {
         gas: Option<Int<'ctx>>,
         args: &[Int<'ctx>],
     ) -> Vec<BasicMetadataValueEnum<'ctx>> {
+        let frame = self.frame(0);
         for (index, word) in words.iter().enumerate() {
-            self.store(self.frame(field!(operands) + 32 * index as i64), self.fit(word, 256));
+            self.store(self.offset(frame, field!(operands) + 32 * index as i64), self.fit(word, 256));
         }
-        [self.frame(0).into()].into_iter().chain(gas.iter().chain(args).map(|&arg| arg.into())).collect()
+        [frame.into()].into_iter().chain(gas.iter().chain(args).map(|&arg| arg.into())).collect()
     }
 
     pub fn hook(&self, hook: Hook, words: &[Word<'ctx>], args: &[Int<'ctx>]) {
         let mut args = self.pass(words, Some(self.number(U256::ZERO, 64)), args);
-        args[1] = self.sub(self.gas(), self.number(U256::from(self.owed_gas.take()), 64)).into();
+        args[1] = match (self.owed_gas.take(), self.gas_registers()) {
+            (owed @ ..2048, [gas]) => {
+                self.assembly(&format!("addi $0, x{gas}, -{owed}"), "=r", 1, &[]).expect("it has an output")
+            }
+            (owed, _) => self.sub(self.gas(), self.number(U256::from(owed), 64)),
+        }
+        .into();
         self.set_gas(self.call_c(hook.symbol(), &args, Some(64)).expect("a hook returns gas"));
     }
 

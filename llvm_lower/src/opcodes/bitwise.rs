@@ -14,6 +14,9 @@ impl<'ctx> Emitter<'ctx> {
             OR => self.or(operand(0), operand(1)),
             XOR => self.xor(operand(0), operand(1)),
             NOT => self.xor(operand(0), self.int_type(bits).const_all_ones()),
+            SHL if bits == 256 && args[1].fits(self.xlen) && args[0].fact.constant().is_none() => {
+                self.shift_limb_left(&args[0], self.fit(&args[1], self.xlen))
+            }
             SHL => self.shift(&args[0], self.fit(&args[1], bits.max(self.xlen)), Self::shl),
             SHR => self.shift_right(&args[0], &args[1], bits),
             SAR => {
@@ -70,6 +73,20 @@ impl<'ctx> Emitter<'ctx> {
     ) -> Int<'ctx> {
         let bits = value.get_type().get_bit_width();
         self.zero_unless_below(count, bits, bits, |count| shift(self, value, self.resize(count, bits, false)))
+    }
+
+    /// Shifts within two limbs, and lets memory move those to their place.
+    fn shift_limb_left(&self, count: &Word<'ctx>, value: Int<'ctx>) -> Int<'ctx> {
+        self.zero_unless_below(count, 256, 256, |count| {
+            let last_bit = self.limb(i64::from(self.xlen) - 1);
+            let within = self.and(count, last_bit);
+            let high = self.lshr(self.lshr(value, self.limb(1)), self.xor(within, last_bit));
+            let scratch = self.frame(field!(operands));
+            self.store(scratch, self.int_type(256).const_zero());
+            let place = self.advance(scratch, self.lshr(self.xor(count, within), self.limb(3)));
+            self.store(place, self.join(&[self.shl(value, within), high]));
+            self.load(scratch, 256)
+        })
     }
 
     fn shift_right(&self, count: &Word<'ctx>, value: &Word<'ctx>, bits: u32) -> Int<'ctx> {

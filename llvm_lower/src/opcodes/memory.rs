@@ -81,10 +81,13 @@ impl<'ctx> Emitter<'ctx> {
     /// Writes an MSTORE or MSTORE8 through to the mirror, if that is on. Only the interpreter does so.
     pub fn reflect_store(&self, opcode: u8, offset: &Word<'ctx>) {
         let len = self.limb(if opcode == MSTORE8 { 1 } else { 32 });
-        let is_on = self.is_nonzero(self.load_byte(self.frame(field!(memory.mirror.state.is_on))));
-        self.when(is_on, Odds::Rare, || {
+        self.when(self.has_mirror(), Odds::Rare, || {
             _ = self.routine(Routine::Reflect, &[self.fit(offset, self.xlen), len])
         });
+    }
+
+    pub fn has_mirror(&self) -> Int<'ctx> {
+        self.is_nonzero(self.load_byte(self.frame(field!(memory.mirror.state.is_on))))
     }
 
     /// Says whether the interpreter has the frame. Before compiled code runs again, the mirror must go off.

@@ -23,9 +23,10 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         let emitter = self.emitter;
         let inputs = if opcode == JUMP { 1 } else { 2 };
         state.stack.check(emitter, inputs, 0);
-        let after = state.with(state.stack.popped(inputs));
+        let mut after = state.clone();
+        after.stack.pop(inputs);
         if opcode == JUMPI {
-            self.fall_unless_set(&state, 1, self.gas(JUMPI), after, 1);
+            self.fall_unless_set(&state, 1, self.gas(JUMPI), &after, 1);
         }
         let (target, rest) = emitter.low_and_rest(&state.stack.read(emitter, 0));
         emitter.halt_if(emitter.is_nonzero(rest), Status::InvalidJump);
@@ -33,11 +34,11 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     }
 
     /// If the slot at `depth` is zero, pays `gas` and goes on from `after` by `len` bytes.
-    fn fall_unless_set(&self, state: &State<'ctx>, depth: usize, gas: u64, after: State<'ctx>, len: i64) {
+    fn fall_unless_set(&self, state: &State<'ctx>, depth: usize, gas: u64, after: &State<'ctx>, len: i64) {
         let emitter = self.emitter;
         let fall = emitter.aside("fall", || {
             self.pay(gas);
-            self.next(after, len);
+            self.next(after.clone(), len);
         });
         emitter.leave_if(emitter.is_zero(state.stack.read(emitter, depth).int), Odds::Even, fall);
     }
@@ -81,22 +82,21 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     }
 
     /// Handles a PUSH2 that a jump follows, and otherwise carries on.
-    pub(super) fn fuse_push_and_jump(&self, state: State<'ctx>) {
+    pub(super) fn fuse_push_and_jump(&self, state: &State<'ctx>) {
         let emitter = self.emitter;
-        let following = self.code_byte(&state, 3);
-        for opcode in [JUMPI, JUMP] {
+        let following = self.code_byte(state, 3);
+        let has_flag = state.stack.held.first().is_some_and(|word| word.fits(emitter.xlen));
+        for opcode in if has_flag { [JUMPI, JUMP] } else { [JUMP, JUMPI] } {
             let fused = emitter.aside("fused", || {
                 self.count_opcode();
                 state.stack.check(emitter, 0, 1);
-                let (gas, mut after) = (self.gas(PUSH2) + self.gas(opcode), state);
+                let (gas, mut after) = (self.gas(PUSH2) + self.gas(opcode), state.clone());
                 if opcode == JUMPI {
                     state.stack.check(emitter, 1, 0);
-                    after = state.with(state.stack.popped(1));
-                    self.fall_unless_set(&state, 0, gas, after, 4);
+                    after.stack.pop(1);
+                    self.fall_unless_set(state, 0, gas, &after, 4);
                 }
-                let target = emitter
-                    .or(emitter.shl(self.code_byte(&state, 1), emitter.limb(8)), self.code_byte(&state, 2));
-                self.take(after, target, gas, false);
+                self.take(after, self.immediate(state, 2), gas, false);
             });
             emitter.leave_if(
                 emitter.compare(IntPredicate::EQ, following, emitter.limb(opcode.into())),

@@ -1,8 +1,10 @@
 //! The object that every guest links once: the interpreter, the way into it, and the memory routines.
 
 mod exits;
+mod holding;
 mod interpreter;
 mod jumps;
+mod operations;
 mod routines;
 mod stack;
 

@@ -1,81 +1,49 @@
-//! The interpreter's stack: slots in memory, of which the top one may be held in registers instead.
+//! The interpreter's stack: slots in memory, of which the top few may be held in registers instead.
 
 use evm2llvm_frontend::facts::Fact;
 use evm2llvm_frontend::opcode::Shuffle;
 use evm2llvm_runtime::Status;
 use inkwell::IntPredicate;
 
-use crate::emit::{Emitter, Int, Pointer, Word};
+use super::holding::Holding;
+use crate::emit::{Emitter, Int, Odds, Pointer, Word};
 
-/// What registers hold of the top word between one opcode and the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holding {
-    Nothing,
-    /// All of a word that fits in one register.
-    Limb,
-    Word,
-}
-
-impl Holding {
-    pub fn all(emitter: &Emitter<'_>) -> &'static [Self] {
-        match () {
-            // A trace reads the stack from memory.
-            () if emitter.options.trace => &[Self::Nothing],
-            // Eight limbs and the rest of the state would not fit in the argument registers.
-            () if emitter.xlen == 32 => &[Self::Nothing, Self::Limb],
-            () => &[Self::Nothing, Self::Limb, Self::Word],
-        }
-    }
-
-    pub fn of(emitter: &Emitter<'_>, held: &Option<Word<'_>>) -> Self {
-        held.map_or(Self::Nothing, |word| if word.fits(emitter.xlen) { Self::Limb } else { Self::Word })
-    }
-
-    fn is_available(self, emitter: &Emitter<'_>) -> bool {
-        Self::all(emitter).contains(&self)
-    }
-
-    pub fn bits(self, emitter: &Emitter<'_>) -> u32 {
-        [0, emitter.xlen, 256][self as usize]
-    }
-
-    /// The word that starts in these registers.
-    pub fn word<'ctx>(self, emitter: &Emitter<'ctx>, registers: &[Int<'ctx>]) -> Option<Word<'ctx>> {
-        let (bits, limbs) = (self.bits(emitter) as usize, (self.bits(emitter) / emitter.xlen) as usize);
-        (limbs > 0).then(|| emitter.word(emitter.join(&registers[..limbs]), Fact::unsigned(bits)))
-    }
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Stack<'ctx> {
-    /// The address of the top slot when the handler began.
+    /// The address of the top slot that was not held when the handler began. Many opcodes leave it as it is.
     pub top: Int<'ctx>,
-    /// The slots gained since then.
+    /// How many slots there are above that.
     pub growth: i64,
     /// The address of the bottom slot.
     pub bottom: Int<'ctx>,
-    /// The address of the last slot that may be used.
+    /// The address [`Holding::MAX_WORDS`] below the last slot that may be used.
     pub limit: Int<'ctx>,
-    /// The top word, if its slot is stale.
-    pub held: Option<Word<'ctx>>,
+    /// The words whose slots are stale, top first.
+    pub held: Vec<Word<'ctx>>,
 }
 
 impl<'ctx> Stack<'ctx> {
-    pub fn new(top: Int<'ctx>, bottom: Int<'ctx>, limit: Int<'ctx>, held: Option<Word<'ctx>>) -> Self {
-        Self { top, growth: 0, bottom, limit, held }
-    }
-
-    /// Halts unless the handler began with `inputs` slots, and room for `outputs` in their place.
+    /// Halts unless there are `inputs` slots, and room for `outputs` in their place. None may have come or gone yet.
     pub fn check(&self, emitter: &Emitter<'ctx>, inputs: usize, outputs: usize) {
-        if inputs > usize::from(self.held.is_some()) {
-            let is_short = match inputs {
-                2 => emitter.compare(IntPredicate::ULE, self.top, self.bottom),
-                _ => emitter.below(emitter.plus(self.top, 32 - 32 * inputs as i64), self.bottom),
-            };
-            emitter.halt_if(is_short, Status::StackUnderflow);
+        match inputs.saturating_sub(self.growth as usize) {
+            0 => {}
+            2 => emitter
+                .halt_if(emitter.compare(IntPredicate::ULE, self.top, self.bottom), Status::StackUnderflow),
+            stored => {
+                let deepest = emitter.plus(self.top, 32 - 32 * stored as i64);
+                emitter.halt_if(emitter.below(deepest, self.bottom), Status::StackUnderflow);
+            }
         }
         if outputs > inputs {
-            emitter.halt_if(emitter.compare(IntPredicate::UGE, self.top, self.limit), Status::StackOverflow);
+            let is_full = |spare: usize| {
+                emitter.compare(IntPredicate::UGE, self.top, emitter.plus(self.limit, 32 * spare as i64))
+            };
+            let halt = emitter.halt_label(Status::StackOverflow);
+            emitter.when(is_full(0), Odds::Rare, || {
+                // Or LLVM would keep only this test, which takes two instructions.
+                emitter.assembly("", "", 0, &[]);
+                emitter.leave_if(is_full(Holding::MAX_WORDS - self.growth as usize), Odds::Even, halt);
+            });
         }
     }
 
@@ -85,59 +53,87 @@ impl<'ctx> Stack<'ctx> {
 
     pub fn read(&self, emitter: &Emitter<'ctx>, depth: usize) -> Word<'ctx> {
         self.held
-            .filter(|_| depth == 0)
+            .get(depth)
+            .copied()
             .unwrap_or_else(|| emitter.load_word(self.slot(emitter, depth), Fact::ANY))
     }
 
-    /// With more slots or fewer. A held word is dropped.
-    pub fn grown(self, slots: i64) -> Self {
-        Self { growth: self.growth + slots, held: None, ..self }
+    pub fn pop(&mut self, slots: usize) {
+        self.growth -= slots as i64;
+        self.held.drain(..slots.min(self.held.len()));
     }
 
-    pub fn popped(self, slots: usize) -> Self {
-        if slots == 0 { self } else { self.grown(-(slots as i64)) }
+    pub fn push(&mut self, word: Word<'ctx>) {
+        self.growth += 1;
+        self.held.insert(0, word);
     }
 
-    /// With every word in its slot.
-    pub fn spilled(self, emitter: &Emitter<'ctx>) -> Self {
-        self.held.iter().for_each(|word| emitter.store(self.slot(emitter, 0), emitter.fit(word, 256)));
-        self.grown(0)
+    /// Adds a slot, whose address it returns for the caller to fill.
+    pub fn push_slot(&mut self, emitter: &Emitter<'ctx>) -> Pointer<'ctx> {
+        self.spill_below(emitter, 0);
+        self.growth += 1;
+        self.slot(emitter, 0)
     }
 
-    pub fn pushed(self, emitter: &Emitter<'ctx>, word: Word<'ctx>) -> Self {
-        debug_assert!(self.held.is_none(), "the word below would be lost");
-        let stack = Self { held: Some(word), ..self.grown(1) };
-        if Holding::of(emitter, &stack.held).is_available(emitter) { stack } else { stack.spilled(emitter) }
+    /// Stores all the held words but the top `kept`.
+    pub fn spill_below(&mut self, emitter: &Emitter<'ctx>, kept: usize) {
+        for (depth, word) in self.held.iter().enumerate().skip(kept) {
+            emitter.store(self.slot(emitter, depth), emitter.fit(word, 256));
+        }
+        self.held.truncate(kept);
     }
 
-    pub fn shuffled(self, emitter: &Emitter<'ctx>, shuffle: Shuffle) -> Self {
+    /// Stores the words that could not stay held once `popped` of them give way to a limb or a wider word.
+    /// That is best done before the new word is made, which may then take their registers.
+    pub fn make_room(&mut self, emitter: &Emitter<'ctx>, popped: usize, is_limb: bool) {
+        let can_keep = |&kept: &usize| {
+            let below = self.held[popped..kept].iter().map(|word| word.fits(emitter.xlen));
+            Holding::of(emitter, [is_limb].into_iter().chain(below)).is_some()
+        };
+        self.spill_below(emitter, (popped..=self.held.len()).rfind(can_keep).unwrap_or(popped));
+    }
+
+    /// Stores the deepest words until the rest can be held.
+    pub fn settle(&mut self, emitter: &Emitter<'ctx>) -> Holding {
+        loop {
+            match Holding::of(emitter, self.held.iter().map(|word| word.fits(emitter.xlen))) {
+                Some(holding) => return holding,
+                None => self.spill_below(emitter, self.held.len() - 1),
+            }
+        }
+    }
+
+    pub fn shuffle(&mut self, emitter: &Emitter<'ctx>, shuffle: Shuffle) {
         let (inputs, outputs) = shuffle.arity();
         self.check(emitter, inputs, outputs);
-        let holds_words = Holding::Word.is_available(emitter);
+        let holds_words = Holding::all(emitter).contains(&Holding::Word);
         match shuffle {
-            Shuffle::Pop => self.popped(1),
-            Shuffle::Copy(depth) => {
-                let stack = self.spilled(emitter);
-                if holds_words || depth == 0 && self.held.is_some() {
-                    return stack.pushed(emitter, self.read(emitter, depth));
-                }
-                emitter.move_word(stack.slot(emitter, depth), stack.grown(1).slot(emitter, 0), false);
-                stack.grown(1)
+            Shuffle::Pop => self.pop(1),
+            Shuffle::Copy(depth) if depth < self.held.len() => self.push(self.held[depth]),
+            Shuffle::Copy(depth) if holds_words => {
+                self.make_room(emitter, 0, false);
+                self.push(self.read(emitter, depth));
             }
+            Shuffle::Copy(depth) => {
+                emitter.move_word(self.slot(emitter, depth), self.push_slot(emitter), false)
+            }
+            Shuffle::Swap(0, depth) if depth < self.held.len() => self.held.swap(0, depth),
             Shuffle::Swap(0, depth) if holds_words => {
+                self.make_room(emitter, 1, false);
                 let word = self.read(emitter, depth);
                 emitter.store(self.slot(emitter, depth), emitter.fit(&self.read(emitter, 0), 256));
-                self.popped(1).pushed(emitter, word)
+                self.pop(1);
+                self.push(word);
             }
-            Shuffle::Swap(0, depth) if let Some(word) = self.held => {
+            Shuffle::Swap(0, depth) if let Some(&word) = self.held.first() => {
+                self.spill_below(emitter, 1);
                 emitter.move_word(self.slot(emitter, depth), self.slot(emitter, 0), false);
                 emitter.store(self.slot(emitter, depth), emitter.fit(&word, 256));
-                self.grown(0)
+                self.held.clear();
             }
             Shuffle::Swap(first, second) => {
-                let stack = self.spilled(emitter);
-                emitter.move_word(stack.slot(emitter, first), stack.slot(emitter, second), true);
-                stack
+                self.spill_below(emitter, 0);
+                emitter.move_word(self.slot(emitter, first), self.slot(emitter, second), true);
             }
         }
     }

@@ -6,6 +6,7 @@ mod families;
 mod frames;
 mod fuzz;
 mod gas;
+mod interpreter;
 mod long_ranges;
 mod precompiles;
 mod switches;

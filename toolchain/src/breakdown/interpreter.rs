@@ -105,8 +105,8 @@ mod tests {
         // CALLVALUE, and then nothing or DUP1 POP
         let (before, after) = (cost(bytes!("34")), cost(bytes!("348050")));
         assert_eq!(after.dispatch - before.dispatch, 12);
-        assert_eq!(after.checks - before.checks, 5);
-        assert_eq!(after.stack_traffic - before.stack_traffic, 6);
+        assert_eq!(after.checks - before.checks, 4);
+        assert_eq!(after.stack_traffic - before.stack_traffic, 5);
         assert_eq!(after.computation, before.computation);
     }
 }

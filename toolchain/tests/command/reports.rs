@@ -20,7 +20,7 @@ fn the_reports_show_the_run_and_keep_names_as_text() {
         graph.contains(&format!("all ({total} RISC-V instructions, 100%)")) && graph.contains("JUMPI 0x")
     );
     for expected in
-        [&total.to_string(), "  JUMPI", " = icmp ", "addi   s11, s11, -", "The interpreter never ran"]
+        [&total.to_string(), "  JUMPI", " = icmp ", "addi   s10, s10, -", "The interpreter never ran"]
     {
         assert!(page.contains(expected), "{expected}");
     }

@@ -1,0 +1,91 @@
+//! The interpreter's handlers for opcodes that take operands and give results.
+//!
+//! Some first test for a fact that usually holds, and then use the quicker lowering that it allows.
+
+use evm2llvm_frontend::facts::{Fact, result_of};
+use evm2llvm_frontend::opcode::{self, *};
+use evm2llvm_runtime::U256;
+
+use super::interpreter::{Interpreter, State};
+use crate::emit::{Int, Odds, Word, field};
+
+impl<'ctx> Interpreter<'_, 'ctx> {
+    /// `unpaid` is static gas that the opcode's hook will check.
+    pub(super) fn operate(&self, opcode: u8, mut state: State<'ctx>, unpaid: u64) {
+        let (emitter, row, (inputs, outputs)) = (self.emitter, opcode::row(opcode), opcode::arity(opcode));
+        let stack = &mut state.stack;
+        stack.check(emitter, inputs, outputs);
+        let gives_limb = matches!(row.effect, Effect::Pure | Effect::Reads)
+            && result_of(opcode, &vec![Fact::ANY; inputs]).unsigned_bits() <= emitter.xlen as usize;
+        if !opcode::ends_frame(opcode) {
+            stack.make_room(emitter, inputs, gives_limb);
+        }
+        for &(offset, len) in row.ranges {
+            emitter.expand(&stack.read(emitter, offset), &stack.read(emitter, len));
+        }
+        if row.word_gas != 0 {
+            emitter.charge_words(row.word_gas, &stack.read(emitter, row.ranges[0].1));
+        }
+        let args: Vec<Word<'ctx>> = (0..inputs).map(|depth| stack.read(emitter, depth)).collect();
+        stack.pop(inputs);
+        match opcode {
+            ADD | SUB | MUL | DIV | MOD | SHL => self.if_narrow(opcode, &state, &args),
+            MLOAD | MSTORE => self.if_aligned(opcode, &state, &args),
+            _ => {}
+        }
+        emitter.owe(unpaid);
+        let result = emitter.operate(opcode, &args, false);
+        if matches!(opcode, MSTORE | MSTORE8) {
+            emitter.reflect_store(opcode, &args[0]);
+        }
+        if !opcode::ends_frame(opcode) {
+            if row.effect == Effect::Host {
+                emitter.check_gas();
+            }
+            self.go_on(&state, result);
+        }
+    }
+
+    fn go_on(&self, state: &State<'ctx>, result: Option<Word<'ctx>>) {
+        let mut state = state.clone();
+        result.into_iter().for_each(|word| state.stack.push(word));
+        self.next(state, 1);
+    }
+
+    /// Ends the handler with `usual` if all the `registers` are zero, and otherwise carries on.
+    fn if_all_zero(&self, registers: &[&dyn Fn() -> Int<'ctx>], usual: impl FnOnce()) {
+        let (emitter, otherwise) = (self.emitter, self.emitter.label("unusual"));
+        for register in registers {
+            emitter.leave_if(emitter.is_nonzero(register()), Odds::Rare, otherwise);
+        }
+        usual();
+        emitter.enter(otherwise);
+    }
+
+    fn if_narrow(&self, opcode: u8, state: &State<'ctx>, args: &[Word<'ctx>]) {
+        let emitter = self.emitter;
+        let rest = |words: &[Word<'ctx>]| emitter.any(words.iter().map(|word| emitter.low_and_rest(word).1));
+        let narrowed = |word: &Word<'ctx>| emitter.recast(word, Fact::unsigned(emitter.xlen as usize));
+        self.if_all_zero(&[&|| rest(args)], || {
+            let args: Vec<Word<'ctx>> = args.iter().map(narrowed).collect();
+            let result = emitter.operate(opcode, &args, false).expect("it has a result");
+            if opcode != SHL {
+                self.if_all_zero(&[&|| rest(&[result])], || self.go_on(state, Some(narrowed(&result))));
+            }
+            self.go_on(state, Some(result));
+        });
+    }
+
+    fn if_aligned(&self, opcode: u8, state: &State<'ctx>, args: &[Word<'ctx>]) {
+        let emitter = self.emitter;
+        let ((low, rest), mask) = (emitter.low_and_rest(&args[0]), emitter.limb_bytes() - 1);
+        let excess = || emitter.any([rest, emitter.and(low, emitter.limb(mask.into()))]);
+        let is_beyond = || emitter.is_zero(emitter.below(low, emitter.get(field!(memory.word_limit))));
+        let is_mirrored = || if opcode == MSTORE { emitter.has_mirror() } else { emitter.limb(0) };
+        self.if_all_zero(&[&excess, &is_beyond, &is_mirrored], || {
+            let mut args = args.to_vec();
+            args[0] = emitter.word(low, Fact::unsigned(emitter.xlen as usize).masked(!U256::from(mask)));
+            self.go_on(state, emitter.operate(opcode, &args, true));
+        });
+    }
+}
