@@ -26,6 +26,8 @@ pub struct Settings {
     pub optimize: bool,
     /// By how much a contract may grow from copying functions into their callers.
     pub growth_percent: u64,
+    /// By how much it may grow from copies of loops, by which the interpreter gets back into compiled code.
+    pub loop_percent: u64,
     /// Roughly how many instructions a contract may compile to. The rest is left to the interpreter.
     pub max_weight: u64,
     /// Report the state before every opcode.
@@ -45,6 +47,7 @@ impl Default for Settings {
             fork: Fork::default(),
             optimize: true,
             growth_percent: 50,
+            loop_percent: 5,
             max_weight: 200_000,
             trace: false,
             checked: false,

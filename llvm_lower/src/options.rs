@@ -149,7 +149,7 @@ impl Options {
             ..Settings::default()
         };
         if self.opt_level != OptLevel::O2 {
-            settings.growth_percent = 0;
+            (settings.growth_percent, settings.loop_percent) = (0, 0);
         }
         if self.opt_level == OptLevel::O1 {
             settings.disabled_passes.push("speculate".into());

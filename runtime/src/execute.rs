@@ -89,6 +89,7 @@ crate::export! {
             (*frame).return_data.len.0 = 0;
             (*frame).output.len.0 = 0;
             (*frame).stack_base.0 = 0;
+            (*frame).loops.table.0 = 0;
             (*frame).recursion_limit.0 = entry_limit - CONTRACT_STACK_BOUND;
             let status = machine::enter(frame, entry, new_stack);
             if (*frame).gas < 0 { Status::OutOfGas } else { settle(&*frame, status.assume_init()) }

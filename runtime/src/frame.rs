@@ -55,6 +55,18 @@ pub struct Environment {
     pub slot_number: U256,
 }
 
+/// How the interpreter gets back into compiled code.
+#[derive(Default)]
+#[repr(C)]
+pub struct Loops {
+    /// The address of the table of the contract's compiled loops, or zero.
+    pub table: Slot<usize>,
+    /// The interpreter looks in the table at a jump to here or beyond.
+    pub jump_limit: Slot<usize>,
+    /// Falls when a loop does too little to pay for the way in and out. Below zero, the table is dropped.
+    pub credit: Slot<isize>,
+}
+
 /// One call frame. A host keeps one for each depth and uses it again and again.
 #[repr(C)]
 pub struct Frame {
@@ -84,10 +96,11 @@ pub struct Frame {
     pub recursion_limit: Slot<usize>,
     /// The native stack pointer to go back to when the frame ends.
     pub host_stack: Slot<usize>,
+    pub loops: Loops,
     pub(crate) reversed_code: ReversedCode,
 }
 
-const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 480);
+const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 504);
 
 type EvmStack = MaybeUninit<[U256; STACK_LIMIT]>;
 
@@ -112,6 +125,7 @@ impl Frame {
             stack_base: Slot(0),
             recursion_limit: Slot(0),
             host_stack: Slot(0),
+            loops: Loops::default(),
             reversed_code: ReversedCode::default(),
         }
     }

@@ -1,8 +1,8 @@
 //! Builds the graph of one function, copying a block for each context in which it is reached.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use evm2llvm_runtime::abi::{RETURN_SENTINEL, STACK_LIMIT};
 use evm2llvm_runtime::{Status, U256};
 use rustc_hash::FxHashMap;
@@ -30,6 +30,7 @@ const MAX_SIGNATURE_SLOTS: usize = 24;
 /// A rough weight for passing one slot to or from a function.
 const SLOT_WEIGHT: u32 = 4;
 const CASE_WEIGHT: u32 = 4;
+const MAX_NEAR_NODES: usize = 400;
 
 /// Why a function is not closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +49,29 @@ pub trait Callees {
     /// Whether to ask about a jump that passes on the function's own return address. Most such jumps stay
     /// within the function.
     fn calls_in_tail_position(&self) -> bool;
+}
+
+/// The verdicts on the functions that are to stay calls, and on those that cannot be.
+#[derive(Default)]
+pub struct Chosen(pub BTreeMap<Callee, Result<Signature, Open>>);
+
+impl Callees for Chosen {
+    fn signature(&mut self, _: &mut Explorer<'_>, callee: Callee) -> Result<Signature, Open> {
+        self.0.get(&callee).copied().unwrap_or(Err(Open::Other))
+    }
+
+    fn calls_in_tail_position(&self) -> bool {
+        true
+    }
+}
+
+/// What a graph is of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope<'a> {
+    Root,
+    Function(Callee),
+    /// The first few nodes from some place, short of these pcs.
+    Near(&'a BTreeSet<Pc>),
 }
 
 /// What the graphs of one contract share.
@@ -78,7 +102,13 @@ impl<'a> Explorer<'a> {
 
     /// The graph of the contract outside its functions.
     pub fn root(&mut self, callees: &mut dyn Callees) -> Graph {
-        self.explore(None, 0, Vec::new(), callees).expect("only a function can be open")
+        self.explore(Scope::Root, 0, Vec::new(), callees).expect("only a function can be open")
+    }
+
+    /// The graph of the code near `pc` and short of the `stops`, with no calls, on a stack of which nothing is known.
+    pub fn near(&mut self, pc: Pc, height: usize, stops: &BTreeSet<Pc>) -> Graph {
+        self.explore(Scope::Near(stops), pc, vec![Slot::Unknown; height], &mut Chosen::default())
+            .expect("only a function can be open")
     }
 
     pub fn function(
@@ -89,12 +119,12 @@ impl<'a> Explorer<'a> {
     ) -> Result<Graph, Open> {
         let mut stack = vec![Slot::Unknown; inputs];
         stack[inputs - 1 - callee.return_depth] = Slot::Return;
-        self.explore(Some(callee), callee.pc, stack, callees)
+        self.explore(Scope::Function(callee), callee.pc, stack, callees)
     }
 
     fn explore(
         &mut self,
-        function: Option<Callee>,
+        scope: Scope<'_>,
         pc: Pc,
         stack: Vec<Slot>,
         callees: &mut dyn Callees,
@@ -102,7 +132,7 @@ impl<'a> Explorer<'a> {
         let mut search = Search {
             explorer: self,
             callees,
-            function,
+            scope,
             graph: Graph::default(),
             known: FxHashMap::default(),
             copies: FxHashMap::default(),
@@ -130,7 +160,7 @@ impl<'a> Explorer<'a> {
 struct Search<'s, 'a> {
     explorer: &'s mut Explorer<'a>,
     callees: &'s mut dyn Callees,
-    function: Option<Callee>,
+    scope: Scope<'s>,
     graph: Graph,
     /// By pc, context, and whether it is doomed.
     known: FxHashMap<(Pc, Context, bool), NodeId>,
@@ -156,9 +186,13 @@ impl Search<'_, '_> {
         self.steps > FUNCTION_STEPS || self.explorer.steps > CONTRACT_STEPS
     }
 
+    fn is_function(&self) -> bool {
+        matches!(self.scope, Scope::Function(_))
+    }
+
     /// Fails if this is a function, which must not do what the contract's root may.
     fn require_root(&self, reason: Open) -> Result<(), Open> {
-        if self.function.is_some() { Err(reason) } else { Ok(()) }
+        if self.is_function() { Err(reason) } else { Ok(()) }
     }
 
     fn node(&mut self, pc: Pc, context: Context) -> NodeId {
@@ -172,6 +206,7 @@ impl Search<'_, '_> {
             let id = self.graph.nodes.push(Node {
                 pc,
                 stack: context.stack.clone(),
+                untouched: 0,
                 end_pc: pc,
                 end,
                 weight: 3,
@@ -233,7 +268,9 @@ impl Search<'_, '_> {
             parent.is_some_and(|parent| parent.is_cold)
         };
         self.graph.nodes[id].is_cold = is_cold;
-        if is_cold && self.function.is_none() {
+        let is_far =
+            matches!(self.scope, Scope::Near(stops) if stops.contains(&pc) || id.index() >= MAX_NEAR_NODES);
+        if is_far || is_cold && !self.is_function() {
             return Ok(());
         }
         let calls = context
@@ -274,7 +311,7 @@ impl Search<'_, '_> {
             }
             Stop::Finish => End::Finish,
             Stop::Unknown => self.require_root(Open::Other).map(|()| End::Exit)?,
-            Stop::Halt(Status::StackUnderflow) if self.function.is_some() => return Err(Open::NeedsMore),
+            Stop::Halt(Status::StackUnderflow) if self.is_function() => return Err(Open::NeedsMore),
             Stop::Halt(status) => {
                 // A function that overflows by itself has not shown where it would with its callers' slots.
                 if status == Status::StackOverflow {
@@ -284,6 +321,7 @@ impl Search<'_, '_> {
             }
         };
         let node = &mut self.graph.nodes[id];
+        node.untouched = walk.untouched;
         (node.end_pc, node.end, node.weight) = (walk.last.pc, end, if is_cold { 1 } else { walk.weight + 1 });
         Ok(())
     }
@@ -359,7 +397,7 @@ impl Search<'_, '_> {
         {
             let callee = Callee { pc, return_depth };
             let is_tail = slot == Slot::Return;
-            if is_tail && (!self.callees.calls_in_tail_position() || self.function == Some(callee)) {
+            if is_tail && (!self.callees.calls_in_tail_position() || self.scope == Scope::Function(callee)) {
                 return None;
             }
             let signature = match self.callees.signature(self.explorer, callee) {

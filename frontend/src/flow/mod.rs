@@ -7,6 +7,7 @@
 mod doomed;
 mod explore;
 mod hints;
+mod loops;
 mod outline;
 mod survey;
 mod walk;
@@ -96,6 +97,8 @@ pub struct Node {
     pub pc: Pc,
     /// Bottom first.
     pub stack: Vec<Slot>,
+    /// How many slots at the bottom it does not look at.
+    pub untouched: usize,
     pub end_pc: Pc,
     pub end: End,
     /// Roughly how many instructions it compiles to.

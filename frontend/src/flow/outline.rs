@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::explore::{Callees, Explorer, Open};
+use super::explore::{Chosen, Explorer};
+use super::loops::loops;
 use super::survey::{Summary, Survey, survey};
 use super::{Callee, Graph, Signature};
 use crate::Settings;
@@ -25,34 +26,37 @@ const SMALL_CONTRACT_WEIGHT: u64 = 4000;
 pub struct Plan {
     pub root: Graph,
     pub functions: BTreeMap<Callee, (Signature, Graph)>,
-}
-
-/// The survey's verdicts, less the closed functions that are to be copied.
-struct Chosen(BTreeMap<Callee, Result<Signature, Open>>);
-
-impl Callees for Chosen {
-    fn signature(&mut self, _: &mut Explorer<'_>, callee: Callee) -> Result<Signature, Open> {
-        self.0.get(&callee).copied().unwrap_or(Err(Open::Other))
-    }
-
-    fn calls_in_tail_position(&self) -> bool {
-        true
-    }
+    /// Copies of [loops](super::loops), for the interpreter.
+    pub loops: Vec<Graph>,
 }
 
 pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
     let mut explorer = Explorer::new(code, &settings.guide, !settings.trace);
-    let mut chosen = Chosen(BTreeMap::new());
-    // A trace shows the whole stack, which a function does not have.
-    if !settings.trace {
-        chosen = choose(&survey(&mut explorer), settings.growth_percent);
+    // A trace shows the whole stack, which a function or a loop does not have.
+    if settings.trace {
+        return build_closed(&mut explorer, Chosen::default());
     }
+    let survey = survey(&mut explorer);
+    let mut plan = build_closed(&mut explorer, choose(&survey, settings.growth_percent));
+    if settings.loop_percent > 0 {
+        let returning =
+            survey.signatures.iter().filter(|(_, verdict)| verdict.is_ok_and(|own| own.outputs.is_some()));
+        let weight =
+            plan.root.weight() + plan.functions.values().map(|(_, graph)| graph.weight()).sum::<u64>();
+        let budget = (weight + SMALL_CONTRACT_WEIGHT).min(settings.max_weight) * settings.loop_percent / 100;
+        plan.loops = loops(code, &settings.guide, &returning.map(|(callee, _)| callee.pc).collect(), budget);
+    }
+    plan
+}
+
+/// Builds the graphs, doing without the functions that turn out not to be closed.
+fn build_closed(explorer: &mut Explorer<'_>, mut chosen: Chosen) -> Plan {
     for retry in 0.. {
         if retry == MAX_RETRIES {
             chosen.0.clear();
         }
         explorer.reset_steps();
-        match build(&mut explorer, &mut chosen) {
+        match build(explorer, &mut chosen) {
             Ok(plan) => return plan,
             Err(open) => chosen.0.remove(&open),
         };
@@ -62,7 +66,7 @@ pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
 
 /// Builds every graph that the root reaches, or names a function that is not as the survey thought.
 fn build(explorer: &mut Explorer<'_>, chosen: &mut Chosen) -> Result<Plan, Callee> {
-    let mut plan = Plan { root: explorer.root(chosen), functions: BTreeMap::new() };
+    let mut plan = Plan { root: explorer.root(chosen), functions: BTreeMap::new(), loops: Vec::new() };
     let mut pending = plan.root.calls.clone();
     while let Some(site) = pending.pop() {
         if plan.functions.contains_key(&site.callee) {

@@ -194,7 +194,7 @@ pub struct EntryFacts {
     pub least_memory: u64,
 }
 
-/// The contract's own code, or an internal function.
+/// The contract's own code, an internal function, or the copy of a loop.
 ///
 /// The first block is the entry, and nothing jumps to it. The target of a branch or a switch has no other
 /// predecessor and no parameters. Blocks that the entry does not reach mean nothing.
@@ -208,6 +208,9 @@ pub struct Function {
     /// `None` if it never returns.
     pub outputs: Option<usize>,
     pub is_recursive: bool,
+    /// If it is the copy of a loop, the most slots that it ever has. The interpreter calls it at its pc with
+    /// the top of the stack, and every exit goes back there.
+    pub loop_height: Option<usize>,
     /// `None` until a call to it has been analysed.
     pub entry_facts: Option<EntryFacts>,
     /// A throwaway copy, optimised only to see which guards are worth having.

@@ -77,7 +77,8 @@ impl Display for Program {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         for (id, function) in &self.functions {
             let gap = if id == Self::ROOT { "" } else { "\n" };
-            write!(out, "{gap}function {id} at {:#06x} {{\n{function}}}\n", function.pc)?;
+            let kind = if function.loop_height.is_some() { "loop" } else { "function" };
+            write!(out, "{gap}{kind} {id} at {:#06x} {{\n{function}}}\n", function.pc)?;
         }
         Ok(())
     }

@@ -16,8 +16,11 @@ use evm2llvm_runtime::{Status, U256};
 use crate::Settings;
 use crate::code::{Action, Code, Instruction, Pc};
 use crate::evaluate::evaluate;
+use crate::facts::Fact;
 use crate::flow::{CallSite, Callee, End, Graph, Node, NodeId, Plan, Slot, Target};
-use crate::ir::{Block, Condition, Function, FunctionId, Inst, Op, Program, Switch, Value, Values};
+use crate::ir::{
+    Block, Condition, EntryFacts, Function, FunctionId, Inst, Op, Program, Switch, Value, Values,
+};
 use crate::opcode::{self, CALLDATALOAD, Effect, JUMPDEST, MLOAD};
 
 /// A taller stack makes an exit too large to be worth a guard.
@@ -35,6 +38,11 @@ pub fn lift(code: &Code<'_>, plan: &Plan, settings: &Settings) -> Program {
 
     let over_budget = total > settings.max_weight || plan.root.over_budget;
     let mut program = Program { over_budget, ..Program::default() };
+    let mut add = |graph: &Graph, function: Function, budget: u64| {
+        let shared = Shared { code, plan, calls: &calls, ids: &ids, trace: settings.trace };
+        let lifter = Lifter { shared, graph, function, block: Function::ENTRY, stack: Vec::new(), gas: 0 };
+        program.functions.push(lifter.lift(budget, settings));
+    };
     for (graph, callee) in graphs().zip(std::iter::once(None).chain(calls.order.iter().map(Some))) {
         let mut function = Function::default();
         if let Some(callee) = callee {
@@ -42,11 +50,14 @@ pub fn lift(code: &Code<'_>, plan: &Plan, settings: &Settings) -> Program {
             function.outputs = plan.functions[callee].0.outputs;
             function.is_recursive = calls.needs[callee].is_recursive;
         }
-        let shared = Shared { code, plan, calls: &calls, ids: &ids, trace: settings.trace };
-        let lifter = Lifter { shared, graph, function, block: Function::ENTRY, stack: Vec::new(), gas: 0 };
         // Every function gives up the same share of its nodes, those furthest from its entry.
-        let budget = cost(graph) * settings.max_weight.min(total) / total;
-        program.functions.push(lifter.lift(budget, settings));
+        add(graph, function, cost(graph) * settings.max_weight.min(total) / total);
+    }
+    for graph in &plan.loops {
+        let (mut function, top) = (Function::default(), &graph.nodes[NodeId::new(0)]);
+        (function.pc, function.outputs, function.loop_height) = (top.pc, Some(0), Some(graph.max_height));
+        function.entry_facts = Some(EntryFacts { params: vec![Fact::ANY; top.stack.len()], least_memory: 0 });
+        add(graph, function, u64::MAX);
     }
     program
 }

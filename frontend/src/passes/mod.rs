@@ -13,7 +13,7 @@ mod tidy;
 use crate::Settings;
 use crate::code::Code;
 use crate::facts::Facts;
-use crate::ir::{BrokenIr, EntryFacts, Function, FunctionId, Inst, Op, Program, Value, verify};
+use crate::ir::{BrokenIr, EntryFacts, Function, FunctionId, Inst, Op, Order, Program, Value, verify};
 
 /// The passes that can be switched off.
 pub const PASSES: [&str; 6] = ["speculate", "simplify", "forward", "switches", "tables", "bounds"];
@@ -100,7 +100,22 @@ pub(crate) fn run(program: &mut Program, code: &Code<'_>, settings: &Settings) -
             note_call(&mut program.functions[callee], entry);
         }
     }
+    drop_loops_unless_needed(program);
     Ok(())
+}
+
+/// Only an exit that goes on for a while can lead to the copy of a loop.
+fn drop_loops_unless_needed(program: &mut Program) {
+    let may_exit = |function: &Function| {
+        let mut insts =
+            Order::new(function).blocks.into_iter().flat_map(|block| &function.blocks[block].insts);
+        insts.any(|inst| matches!(inst.op, Op::Guard(_) | Op::Exit { last: false }))
+    };
+    let is_own = |function: &Function| function.loop_height.is_none();
+    if !program.functions.values().filter(|function| is_own(function)).any(may_exit) {
+        let functions = std::mem::take(&mut program.functions).into_iter().map(|(_, function)| function);
+        program.functions = functions.take_while(is_own).collect();
+    }
 }
 
 /// The calls in order, each with what is known of its arguments.

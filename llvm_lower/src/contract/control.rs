@@ -9,7 +9,7 @@ use inkwell::values::BasicMetadataValueEnum;
 
 use super::body::Body;
 use crate::emit::{Int, Label, Odds, field};
-use crate::support::{EXIT, EXIT_LAST};
+use crate::support::{EXIT, EXIT_LAST, EXIT_LOOP};
 
 /// How deep a condition is taken apart into branches.
 const MAX_CONDITION_DEPTH: usize = 3;
@@ -181,10 +181,12 @@ impl<'ctx> Body<'_, '_, 'ctx> {
             .entry(record)
             .or_insert_with_key(|record| emitter.constant_bytes("exit", record, 4));
         let may_return = !last && self.function.outputs.is_some();
-        emitter.call(
-            emitter.exit_routine(if may_return { EXIT } else { EXIT_LAST }),
-            &[vec![record.into()], limbs].concat(),
-        );
+        let routine = match self.function.loop_height {
+            Some(_) => EXIT_LOOP,
+            None if may_return => EXIT,
+            None => EXIT_LAST,
+        };
+        emitter.call(emitter.exit_routine(routine), &[vec![record.into()], limbs].concat());
         if may_return { emitter.ret(None) } else { emitter.unreachable() }
     }
 }

@@ -17,6 +17,7 @@ use inkwell::values::FunctionValue;
 use parts::Parts;
 
 use crate::emit::{Emitter, Registers};
+use crate::support::Loop;
 
 const SYMBOL_PREFIX: &str = "evm2llvm_contract_";
 
@@ -83,8 +84,13 @@ pub fn lower(emitter: &Emitter<'_>, program: &Program, symbol: &str) {
         records: BTreeMap::new(),
     };
 
-    // The runtime has saved the registers. With none to use, this function saves none again.
-    emitter.begin(emitter.declare(symbol, emitter.signature(0, false)), Registers::Only(&[6]));
+    let loops: Vec<Loop<'_>> = program.functions.keys().filter_map(|id| contract.loop_entry(id)).collect();
+
+    // The runtime has saved the registers. With only these to use, this function saves none again.
+    emitter.begin(emitter.declare(symbol, emitter.signature(0, false)), Registers::Only(&[6, 7]));
+    if !loops.is_empty() {
+        emitter.offer_loops(&loops);
+    }
     emitter.call(contract.part((Program::ROOT, Function::ENTRY)), &[]);
     emitter.unreachable();
     while let Some(part) = contract.pending.pop() {
@@ -96,6 +102,20 @@ impl<'ctx> Contract<'_, 'ctx> {
     /// The fact under which a value is held. A checking build holds every word whole.
     fn held(&self, analysed: &Analysed<'_>, value: Value) -> Fact {
         if self.emitter.options.checked { Fact::ANY } else { analysed.facts.of(analysed.function, value) }
+    }
+
+    /// Defines the way into a function from the interpreter, if it is the copy of a loop.
+    fn loop_entry(&mut self, id: FunctionId) -> Option<Loop<'ctx>> {
+        let (emitter, function) = (self.emitter, self.functions[id].function);
+        let (height, inputs) = (function.loop_height?, function.blocks[Function::ENTRY].params.len());
+        let entry = emitter.declare(&format!("{}.{id}_entry", self.prefix), emitter.signature(0, false));
+        entry.set_linkage(Linkage::Internal);
+        emitter.begin(entry, Registers::All);
+        emitter.locate(function.pc);
+        let limbs = (0..inputs).flat_map(|index| emitter.split(emitter.load(emitter.stack_slot(index), 256)));
+        emitter.call(self.part((id, Function::ENTRY)), &limbs.map(Into::into).collect::<Vec<_>>());
+        emitter.ret(None);
+        Some(Loop { pc: function.pc, inputs, height, entry })
     }
 
     /// The LLVM function for a part, which will be lowered if it has not been.

@@ -8,7 +8,7 @@ use evm2llvm_runtime::exit::Header;
 use inkwell::intrinsics::Intrinsic;
 
 use super::interpreter::Interpreter;
-use crate::emit::{Emitter, Registers};
+use crate::emit::{Emitter, Int, Registers, field};
 
 /// The [`Entry`](evm2llvm_runtime::Entry) of code that was not compiled.
 pub const INTERPRETER_ENTRY: &str = "evm2llvm.routine.interpret";
@@ -16,6 +16,8 @@ pub const INTERPRETER_ENTRY: &str = "evm2llvm.routine.interpret";
 pub const EXIT: &str = "evm2llvm.routine.exit";
 /// As [`EXIT`], but runs to the end of the frame.
 pub const EXIT_LAST: &str = "evm2llvm.routine.exit_last";
+/// For the copy of a loop: leaves the stack and the place for the interpreter that called it, and returns.
+pub const EXIT_LOOP: &str = "evm2llvm.routine.exit_loop";
 
 pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>) {
     // With no function to return from, a jump to the sentinel is as invalid as any other.
@@ -26,7 +28,7 @@ pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>
     interpreter.run(emitter.limb(0), emitter.limb(0));
     finish(false);
 
-    for name in [EXIT, EXIT_LAST] {
+    for name in [EXIT, EXIT_LAST, EXIT_LOOP] {
         let function = emitter.exit_routine(name);
         emitter.begin(function, Registers::All);
         let record = function.get_first_param().expect("it takes a record").into_pointer_value();
@@ -46,12 +48,23 @@ pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>
         };
         emitter.charge(read(offset_of!(Header, gas), 32));
         emitter.check_gas();
-        interpreter.run(read(offset_of!(Header, pc), 32), read(offset_of!(Header, height), 16));
-        finish(name == EXIT);
+        let (pc, height) = (read(offset_of!(Header, pc), 32), read(offset_of!(Header, height), 16));
+        if name == EXIT_LOOP {
+            emitter.set(field!(operands), pc);
+            emitter.set(field!(scratch), height);
+        } else {
+            interpreter.run(pc, height);
+        }
+        finish(name != EXIT_LAST);
     }
 }
 
 impl<'ctx> Emitter<'ctx> {
+    /// The pc and the height that [`EXIT_LOOP`] left.
+    pub(super) fn place_of_loop_exit(&self) -> (Int<'ctx>, Int<'ctx>) {
+        (self.get(field!(operands)), self.get(field!(scratch)))
+    }
+
     pub fn exit_routine(&self, name: &str) -> inkwell::values::FunctionValue<'ctx> {
         let function =
             self.declare(name, self.context.void_type().fn_type(&[self.pointer_type().into()], true));

@@ -8,7 +8,6 @@ use evm2llvm_frontend::opcode::{self, *};
 use evm2llvm_runtime::Status;
 use evm2llvm_runtime::abi::{CODE_REGISTER, STACK_LIMIT, TOP_REGISTER};
 use inkwell::module::Linkage;
-use inkwell::types::FunctionType;
 use inkwell::values::{BasicMetadataValueEnum, FunctionValue, LLVMTailCallKind};
 
 use super::holding::Holding;
@@ -30,13 +29,19 @@ pub struct State<'ctx> {
 
 pub struct Interpreter<'a, 'ctx> {
     pub emitter: &'a Emitter<'ctx>,
-    kind: FunctionType<'ctx>,
     handlers: Pointer<'ctx>,
+}
+
+/// A function that takes the interpreter's state.
+pub fn declare_handler<'ctx>(emitter: &Emitter<'ctx>, name: &str) -> FunctionValue<'ctx> {
+    let function = emitter.declare(name, emitter.signature(ARGUMENTS, false));
+    function.set_call_conventions(Emitter::FAST);
+    function.set_linkage(Linkage::Internal);
+    function
 }
 
 impl<'a, 'ctx> Interpreter<'a, 'ctx> {
     pub fn define(emitter: &'a Emitter<'ctx>) -> Self {
-        let kind = emitter.signature(ARGUMENTS, false);
         // A trace names even an opcode that does not exist, so each needs a handler of its own.
         let canonical = |opcode: u8| {
             if emitter.schedule.gas(opcode).is_some() || emitter.options.trace { opcode } else { INVALID }
@@ -47,10 +52,7 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
             } else {
                 format!("{opcode:02X}")
             };
-            let function = emitter.declare(&format!("evm2llvm.op.{name}.{holding:?}"), kind);
-            function.set_call_conventions(Emitter::FAST);
-            function.set_linkage(Linkage::Internal);
-            function
+            declare_handler(emitter, &format!("evm2llvm.op.{name}.{holding:?}"))
         };
         let cases = || {
             (0..=u8::MAX)
@@ -67,16 +69,20 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let handlers = emitter
             .constant_data("handlers", emitter.pointer_type().const_array(&table).into(), 8)
             .as_pointer_value();
-        let interpreter = Self { emitter, kind, handlers };
+        let interpreter = Self { emitter, handlers };
         for (opcode, holding) in cases().filter(|&(opcode, _)| canonical(opcode) == opcode) {
-            let params = emitter.begin(handler((opcode, holding)), Registers::All);
-            let [code, top, bottom, limit, handlers] = STATE_ARGUMENTS.map(|index| params[index]);
-            let held = holding.words(emitter, &params);
-            let stack = Stack { top, growth: held.len() as i64, bottom, limit, held };
-            emitter.made_call.set(false);
-            interpreter.handler(opcode, State { code, stack, handlers });
+            interpreter.handler(opcode, interpreter.begin(handler((opcode, holding)), holding));
         }
+        interpreter.define_far_jump();
         interpreter
+    }
+
+    pub fn begin(&self, handler: FunctionValue<'ctx>, holding: Holding) -> State<'ctx> {
+        let params = self.emitter.begin(handler, Registers::All);
+        let [code, top, bottom, limit, handlers] = STATE_ARGUMENTS.map(|index| params[index]);
+        let held = holding.words(self.emitter, &params);
+        self.emitter.made_call.set(false);
+        State { code, stack: Stack { top, growth: held.len() as i64, bottom, limit, held }, handlers }
     }
 
     /// Interprets from `pc` with a stack of `height` slots. Comes back only after a jump to the sentinel.
@@ -85,8 +91,9 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let code = emitter.add(emitter.get(field!(code.bytes)), pc);
         let top =
             emitter.plus(emitter.add(emitter.get(field!(stack)), emitter.shl(height, emitter.limb(5))), -32);
+        emitter.set_jump_limit();
         emitter.watch_stores(true);
-        self.call_handler(self.state(code, top, Vec::new()), LLVMTailCallKind::LLVMTailCallKindNone);
+        self.call_handler(self.state(code, top, Vec::new()), None, LLVMTailCallKind::LLVMTailCallKindNone);
         emitter.watch_stores(false);
     }
 
@@ -105,7 +112,13 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         }
     }
 
-    fn call_handler(&self, State { code, mut stack, handlers }: State<'ctx>, tail: LLVMTailCallKind) {
+    /// Calls `handler`, or else that of the opcode at `code`.
+    fn call_handler(
+        &self,
+        State { code, mut stack, handlers }: State<'ctx>,
+        handler: Option<Pointer<'ctx>>,
+        tail: LLVMTailCallKind,
+    ) {
         let emitter = self.emitter;
         let holding = stack.settle(emitter);
         let step = emitter.limb_bytes() as usize;
@@ -116,22 +129,37 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
             emitter.limb_mnemonic('l'),
             holding as usize * step
         );
-        let handler =
-            emitter.assembly(&lookup, "=&{x6},r,r", 1, &[code, handlers]).expect("it has an output");
+        let handler = handler.unwrap_or_else(|| {
+            emitter.to_pointer(
+                emitter.assembly(&lookup, "=&{x6},r,r", 1, &[code, handlers]).expect("it has an output"),
+            )
+        });
         let mut args: [BasicMetadataValueEnum<'ctx>; ARGUMENTS] =
             [emitter.limb_type().get_poison().into(); ARGUMENTS];
         let fixed = STATE_ARGUMENTS.into_iter().zip([code, stack.top, stack.bottom, stack.limit, handlers]);
         for (index, value) in fixed.chain(holding.arguments(emitter, &stack.held)) {
             args[index] = value.into();
         }
-        let call =
-            emitter.builder.build_indirect_call(self.kind, emitter.to_pointer(handler), &args, "").unwrap();
+        let call = emitter
+            .builder
+            .build_indirect_call(emitter.signature(ARGUMENTS, false), handler, &args, "")
+            .unwrap();
         call.set_call_convention(Emitter::FAST);
         call.set_tail_call_kind(tail);
     }
 
     /// Goes on to the opcode `len` bytes further.
-    pub fn next(&self, State { code, mut stack, handlers }: State<'ctx>, len: i64) {
+    pub fn next(&self, state: State<'ctx>, len: i64) {
+        self.pass_on(state, len, None);
+    }
+
+    /// As [`next`](Self::next), but by way of `handler` if there is one.
+    pub fn pass_on(
+        &self,
+        State { code, mut stack, handlers }: State<'ctx>,
+        len: i64,
+        handler: Option<Pointer<'ctx>>,
+    ) {
         let emitter = self.emitter;
         stack.settle(emitter);
         let code = self.advance_in_place(CODE_REGISTER, code, len);
@@ -143,7 +171,7 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         } else {
             State { code, stack: Stack { top, ..stack }, handlers }
         };
-        self.call_handler(state, LLVMTailCallKind::LLVMTailCallKindMustTail);
+        self.call_handler(state, handler, LLVMTailCallKind::LLVMTailCallKindMustTail);
         emitter.ret(None);
     }
 

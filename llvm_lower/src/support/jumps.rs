@@ -6,8 +6,12 @@ use evm2llvm_runtime::Status;
 use evm2llvm_runtime::abi::RETURN_SENTINEL;
 use inkwell::IntPredicate;
 
-use super::interpreter::{Interpreter, State};
+use super::holding::Holding;
+use super::interpreter::{Interpreter, State, declare_handler};
 use crate::emit::{Int, Odds, field};
+
+/// Takes a jump that is paid for and is at or beyond the frame's limit, with its target in place of the code.
+const FAR_JUMP: &str = "evm2llvm.routine.far_jump";
 
 impl<'ctx> Interpreter<'_, 'ctx> {
     fn gas(&self, opcode: u8) -> u64 {
@@ -30,7 +34,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         }
         let (target, rest) = emitter.low_and_rest(&state.stack.read(emitter, 0));
         emitter.halt_if(emitter.is_nonzero(rest), Status::InvalidJump);
-        self.take(after, target, self.gas(opcode), true);
+        self.take(after, target, self.gas(opcode));
     }
 
     /// If the slot at `depth` is zero, pays `gas` and goes on from `after` by `len` bytes.
@@ -44,34 +48,25 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     }
 
     /// Pays `gas` and jumps.
-    fn take(&self, mut state: State<'ctx>, target: Int<'ctx>, gas: u64, may_be_sentinel: bool) {
+    fn take(&self, mut state: State<'ctx>, target: Int<'ctx>, gas: u64) {
         let emitter = self.emitter;
-        let invalid = emitter.halt_label(Status::InvalidJump);
-        let beyond = if !may_be_sentinel {
-            invalid
-        } else {
-            emitter.aside("beyond", || {
-                emitter.leave_if(
-                    emitter.compare(IntPredicate::NE, target, emitter.limb(RETURN_SENTINEL.into())),
-                    Odds::Even,
-                    invalid,
-                );
-                emitter.charge_static(gas);
-                emitter.ret(None);
-            })
-        };
+        let far = emitter.aside("far", || {
+            let mut state = state.clone();
+            state.code = target;
+            emitter.charge_static(gas);
+            state.stack.spill_below(emitter, 0);
+            self.pass_on(
+                state,
+                0,
+                Some(declare_handler(emitter, FAR_JUMP).as_global_value().as_pointer_value()),
+            );
+        });
         emitter.leave_if(
-            emitter.compare(IntPredicate::UGE, target, emitter.get(field!(code.len))),
+            emitter.compare(IntPredicate::UGE, target, emitter.get(field!(loops.jump_limit))),
             Odds::Rare,
-            beyond,
+            far,
         );
-        let bits = emitter.load_byte(
-            emitter
-                .advance(emitter.get_pointer(field!(code.jump_table)), emitter.lshr(target, emitter.limb(3))),
-        );
-        let bit = emitter.and(emitter.lshr(bits, emitter.and(target, emitter.limb(7))), emitter.limb(1));
-        emitter.leave_if(emitter.is_zero(bit), Odds::Rare, invalid);
-        state.code = emitter.add(emitter.get(field!(code.bytes)), target);
+        state.code = self.destination(target);
         if emitter.options.trace {
             self.pay(gas);
             return self.next(state, 0);
@@ -79,6 +74,31 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         self.pay(gas + self.gas(JUMPDEST));
         self.count_opcode();
         self.next(state, 1);
+    }
+
+    pub(super) fn define_far_jump(&self) {
+        let emitter = self.emitter;
+        let mut state = self.begin(declare_handler(emitter, FAR_JUMP), Holding::Nothing);
+        let (target, sentinel) = (state.code, emitter.limb(RETURN_SENTINEL.into()));
+        let finish = emitter.aside("sentinel", || emitter.ret(None));
+        emitter.leave_if(emitter.compare(IntPredicate::EQ, target, sentinel), Odds::Even, finish);
+        let is_beyond = emitter.compare(IntPredicate::UGE, target, emitter.get(field!(code.len)));
+        emitter.halt_if(is_beyond, Status::InvalidJump);
+        self.try_loop(&state, target);
+        state.code = self.destination(target);
+        self.next(state, 0);
+    }
+
+    /// The address of the JUMPDEST at `target`, which is within the code. Halts if there is none.
+    fn destination(&self, target: Int<'ctx>) -> Int<'ctx> {
+        let emitter = self.emitter;
+        let bits = emitter.load_byte(
+            emitter
+                .advance(emitter.get_pointer(field!(code.jump_table)), emitter.lshr(target, emitter.limb(3))),
+        );
+        let bit = emitter.and(emitter.lshr(bits, emitter.and(target, emitter.limb(7))), emitter.limb(1));
+        emitter.halt_if(emitter.is_zero(bit), Status::InvalidJump);
+        emitter.add(emitter.get(field!(code.bytes)), target)
     }
 
     /// Handles a PUSH2 that a jump follows, and otherwise carries on.
@@ -96,7 +116,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                     after.stack.pop(1);
                     self.fall_unless_set(state, 0, gas, &after, 4);
                 }
-                self.take(after, self.immediate(state, 2), gas, false);
+                self.take(after, self.immediate(state, 2), gas);
             });
             emitter.leave_if(
                 emitter.compare(IntPredicate::EQ, following, emitter.limb(opcode.into())),

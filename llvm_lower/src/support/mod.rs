@@ -4,13 +4,15 @@ mod exits;
 mod holding;
 mod interpreter;
 mod jumps;
+mod loops;
 mod operations;
 mod routines;
 mod stack;
 
 use evm2llvm_runtime::abi::{KECCAK_SYMBOL, PORTABLE_KECCAK_SYMBOL};
-pub use exits::{EXIT, EXIT_LAST, INTERPRETER_ENTRY};
+pub use exits::{EXIT, EXIT_LAST, EXIT_LOOP, INTERPRETER_ENTRY};
 use inkwell::module::Linkage;
+pub use loops::Loop;
 
 use crate::emit::{Emitter, Registers};
 

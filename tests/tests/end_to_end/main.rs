@@ -8,6 +8,7 @@ mod fuzz;
 mod gas;
 mod interpreter;
 mod long_ranges;
+mod loops;
 mod precompiles;
 mod switches;
 mod trace;

@@ -34,6 +34,11 @@ pub fn run(program: &mut Program, code: &Code<'_>, guide: &Guide) {
     let mut has_long_read = SecondaryMap::new();
     for (id, function) in program.functions.iter_mut().rev() {
         let order = Order::new(function);
+        // The copy of a loop guesses nothing, since a wrong guess may be why it is needed.
+        if function.loop_height.is_some() {
+            long_reads::guard_loops(function, &order, &has_long_read);
+            continue;
+        }
         let live_params = live_params(function, &order);
         let mut offsets = Search { function, offset_params: &offset_params, has_free_pointer }
             .offsets(&order, &live_params);
