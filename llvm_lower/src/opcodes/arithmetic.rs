@@ -21,10 +21,13 @@ impl<'ctx> Emitter<'ctx> {
         let is_short_signed = args.iter().all(|arg| arg.fact.signed_bits() < self.xlen as usize);
         match opcode {
             ADD if let Some(addend) = args[1].fact.constant().filter(|addend| addend.bit(255)) => {
-                self.sub(operand(0), self.number(addend.wrapping_neg(), bits.max(self.xlen)))
+                self.sum(operand(0), &self.constant(addend.wrapping_neg()), SUB)
             }
-            ADD => self.add(operand(0), operand(1)),
-            SUB => self.sub(operand(0), operand(1)),
+            ADD if args[0].int == args[1].int && args[0].signed == args[1].signed => {
+                self.shl(operand(0), self.like(operand(0), 1))
+            }
+            ADD if args[0].fits(self.xlen) => self.sum(operand(1), &args[0], ADD),
+            ADD | SUB => self.sum(operand(0), &args[1], opcode),
             MUL => self.mul(operand(0), operand(1)),
             DIV if is_short => self.divide_limbs(args, Self::udiv, "divu"),
             MOD if is_short => self.divide_limbs(args, Self::urem, "remu"),
@@ -53,6 +56,20 @@ impl<'ctx> Emitter<'ctx> {
             }
             _ => unreachable!("not arithmetic"),
         }
+    }
+
+    /// Adds or subtracts a term. One of a single limb seldom carries, and then leaves the other limbs alone.
+    fn sum(&self, whole: Int<'ctx>, term: &Word<'ctx>, opcode: u8) -> Int<'ctx> {
+        let apply = if opcode == ADD { Self::add } else { Self::sub };
+        let (bits, limbs) = (whole.get_type().get_bit_width(), self.split(whole));
+        if !term.fits(self.xlen) || limbs.len() < 3 || whole.is_const() {
+            return apply(self, whole, self.fit(term, bits));
+        }
+        let (term, high) = (self.fit(term, self.xlen), self.join(&limbs[1..]));
+        let low = apply(self, limbs[0], term);
+        let carries = self.below(if opcode == ADD { low } else { limbs[0] }, term);
+        let high = self.choose(carries, Odds::Rare, || apply(self, high, self.like(high, 1)), || high);
+        self.join(&[vec![low], self.split(high)].concat())
     }
 
     fn divide_limbs(

@@ -123,6 +123,12 @@ impl<'ctx> Emitter<'ctx> {
 
     /// Goes to the first side unless the word is zero.
     pub fn branch_if_nonzero(&self, word: &Word<'ctx>, odds: Odds, sides: [Label<'ctx>; 2]) {
+        // The low limb usually settles it.
+        if odds != Odds::Rare && word.bits() > 2 * self.xlen && word.fact.trailing_zeros() == 0 {
+            let limbs = self.split(word.int);
+            self.leave_if(self.is_nonzero(limbs[0]), Odds::Usual, sides[0]);
+            return self.branch(self.is_nonzero(self.any(limbs[1..].iter().copied())), Odds::Rare, sides);
+        }
         let is_set = if word.bits() == 1 {
             word.int
         } else {
