@@ -16,6 +16,8 @@ pub struct Guide {
     pub small_loads: BTreeSet<Pc>,
     /// Loads whose results have not, and must not have one.
     pub wide_loads: BTreeSet<Pc>,
+    /// It has never run for long, so copies of its loops are not worth their size.
+    pub is_brief: bool,
 }
 
 /// The bytes in which the members of a family may differ. They never feed a constant.

@@ -38,7 +38,7 @@ pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
     }
     let survey = survey(&mut explorer);
     let mut plan = build_closed(&mut explorer, choose(&survey, settings.growth_percent));
-    if settings.loop_percent > 0 {
+    if settings.loop_percent > 0 && !settings.guide.is_brief {
         let returning =
             survey.signatures.iter().filter(|(_, verdict)| verdict.is_ok_and(|own| own.outputs.is_some()));
         let weight =

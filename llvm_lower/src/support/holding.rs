@@ -12,6 +12,9 @@ pub enum Holding {
     LimbOnLimb,
     Word,
     LimbOnWord,
+    /// A copy is held as the address of its original, since the next opcode often only reads it.
+    CopyOnLimb,
+    CopyOnWord,
 }
 
 /// The argument at which the deepest word starts, after any above it. With a limb on top, these are the
@@ -27,7 +30,15 @@ impl Holding {
             () if emitter.options.trace => &[Self::Nothing],
             // Eight limbs and the rest of the state would not fit in the argument registers.
             () if emitter.xlen == 32 => &[Self::Nothing, Self::Limb, Self::LimbOnLimb],
-            () => &[Self::Nothing, Self::Limb, Self::LimbOnLimb, Self::Word, Self::LimbOnWord],
+            () => &[
+                Self::Nothing,
+                Self::Limb,
+                Self::LimbOnLimb,
+                Self::Word,
+                Self::LimbOnWord,
+                Self::CopyOnLimb,
+                Self::CopyOnWord,
+            ],
         }
     }
 
@@ -36,13 +47,22 @@ impl Holding {
         Self::all(emitter).iter().copied().find(|way| way.are_limbs().iter().copied().eq(are_limbs.clone()))
     }
 
+    pub fn has_copy(self) -> bool {
+        matches!(self, Self::CopyOnLimb | Self::CopyOnWord)
+    }
+
+    /// The same, but with the limb on top being the address of a copy.
+    pub fn with_copy(self) -> Self {
+        if self == Self::LimbOnLimb { Self::CopyOnLimb } else { Self::CopyOnWord }
+    }
+
     fn are_limbs(self) -> &'static [bool] {
         match self {
             Self::Nothing => &[],
             Self::Limb => &[true],
-            Self::LimbOnLimb => &[true, true],
+            Self::LimbOnLimb | Self::CopyOnLimb => &[true, true],
             Self::Word => &[false],
-            Self::LimbOnWord => &[true, false],
+            Self::LimbOnWord | Self::CopyOnWord => &[true, false],
         }
     }
 

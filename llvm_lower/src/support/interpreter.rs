@@ -71,7 +71,12 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
             .as_pointer_value();
         let interpreter = Self { emitter, handlers };
         for (opcode, holding) in cases().filter(|&(opcode, _)| canonical(opcode) == opcode) {
-            interpreter.handler(opcode, interpreter.begin(handler((opcode, holding)), holding));
+            let mut state = interpreter.begin(handler((opcode, holding)), holding);
+            if holding.has_copy() {
+                let (inputs, outputs) = opcode::arity(opcode);
+                state.stack.load_copy(emitter, inputs > 0 && outputs <= 1);
+            }
+            interpreter.handler(opcode, state);
         }
         interpreter.define_far_jump();
         interpreter
@@ -82,7 +87,11 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let [code, top, bottom, limit, handlers] = STATE_ARGUMENTS.map(|index| params[index]);
         let held = holding.words(self.emitter, &params);
         self.emitter.made_call.set(false);
-        State { code, stack: Stack { top, growth: held.len() as i64, bottom, limit, held }, handlers }
+        State {
+            code,
+            stack: Stack { top, growth: held.len() as i64, bottom, limit, held, has_copy: false },
+            handlers,
+        }
     }
 
     /// Interprets from `pc` with a stack of `height` slots. Comes back only after a jump to the sentinel.
@@ -107,7 +116,7 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let limit = emitter.add(bottom, emitter.shl(last, emitter.limb(5)));
         State {
             code,
-            stack: Stack { top, growth: 0, bottom, limit, held },
+            stack: Stack { top, growth: 0, bottom, limit, held, has_copy: false },
             handlers: emitter.to_address(self.handlers),
         }
     }

@@ -20,12 +20,11 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         if !opcode::ends_frame(opcode) {
             stack.make_room(emitter, inputs, gives_limb);
         }
-        for &(offset, len) in row.ranges {
-            emitter.expand(&stack.read(emitter, offset), &stack.read(emitter, len));
+        if opcode == KECCAK256 {
+            self.if_pair(&state);
         }
-        if row.word_gas != 0 {
-            emitter.charge_words(row.word_gas, &stack.read(emitter, row.ranges[0].1));
-        }
+        let stack = &mut state.stack;
+        self.prepare(opcode, |depth| stack.read(emitter, depth));
         let args: Vec<Word<'ctx>> = (0..inputs).map(|depth| stack.read(emitter, depth)).collect();
         stack.pop(inputs);
         match opcode {
@@ -43,6 +42,15 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                 emitter.check_gas();
             }
             self.go_on(&state, result);
+        }
+    }
+
+    /// Grows memory over the opcode's ranges, and charges for their words.
+    fn prepare(&self, opcode: u8, operand: impl Fn(usize) -> Word<'ctx>) {
+        let row = opcode::row(opcode);
+        row.ranges.iter().for_each(|&(offset, len)| self.emitter.expand(&operand(offset), &operand(len)));
+        if row.word_gas != 0 {
+            self.emitter.charge_words(row.word_gas, &operand(row.ranges[0].1));
         }
     }
 
@@ -73,6 +81,21 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                 self.if_all_zero(&[&|| rest(&[result])], || self.go_on(state, Some(narrowed(&result))));
             }
             self.go_on(state, Some(result));
+        });
+    }
+
+    /// The hash of the first two words of memory, which is how a mapping finds a slot.
+    fn if_pair(&self, state: &State<'ctx>) {
+        let emitter = self.emitter;
+        let usual = [0, 64].map(|number| emitter.constant(U256::from(number)));
+        let differs = |depth: usize| {
+            emitter.xor(emitter.fit(&state.stack.read(emitter, depth), 256), emitter.fit(&usual[depth], 256))
+        };
+        self.if_all_zero(&[&|| differs(0), &|| differs(1)], || {
+            let mut state = state.clone();
+            state.stack.pop(2);
+            self.prepare(KECCAK256, |depth| usual[depth]);
+            self.go_on(&state, emitter.operate(KECCAK256, &usual, false));
         });
     }
 

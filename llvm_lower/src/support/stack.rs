@@ -20,6 +20,8 @@ pub struct Stack<'ctx> {
     pub limit: Int<'ctx>,
     /// The words whose slots are stale, top first.
     pub held: Vec<Word<'ctx>>,
+    /// The first of those is only the address of the word. That is so just between handlers.
+    pub has_copy: bool,
 }
 
 impl<'ctx> Stack<'ctx> {
@@ -97,10 +99,19 @@ impl<'ctx> Stack<'ctx> {
     pub fn settle(&mut self, emitter: &Emitter<'ctx>) -> Holding {
         loop {
             match Holding::of(emitter, self.held.iter().map(|word| word.fits(emitter.xlen))) {
+                Some(holding) if self.has_copy => return holding.with_copy(),
                 Some(holding) => return holding,
                 None => self.spill_below(emitter, self.held.len() - 1),
             }
         }
+    }
+
+    /// Loads the copy on top. Unless it is about to be used up, the word below first makes way.
+    pub fn load_copy(&mut self, emitter: &Emitter<'ctx>, is_operand: bool) {
+        if !is_operand {
+            self.spill_below(emitter, 1);
+        }
+        self.held[0] = emitter.load_word(emitter.to_pointer(self.held[0].int), Fact::ANY);
     }
 
     pub fn shuffle(&mut self, emitter: &Emitter<'ctx>, shuffle: Shuffle) {
@@ -110,8 +121,13 @@ impl<'ctx> Stack<'ctx> {
         match shuffle {
             Shuffle::Pop => self.pop(1),
             Shuffle::Copy(depth) if depth < self.held.len() => self.push(self.held[depth]),
+            Shuffle::Copy(depth) if holds_words && !self.held.is_empty() => {
+                self.spill_below(emitter, 1);
+                let address = emitter.to_address(self.slot(emitter, depth));
+                self.push(emitter.word(address, Fact::unsigned(emitter.xlen as usize)));
+                self.has_copy = true;
+            }
             Shuffle::Copy(depth) if holds_words => {
-                self.make_room(emitter, 0, false);
                 self.push(self.read(emitter, depth));
             }
             Shuffle::Copy(depth) => {

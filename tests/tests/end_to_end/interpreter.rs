@@ -10,7 +10,7 @@ use crate::{AMPLE_GAS, Named, TARGETS, check, world_of};
 /// Whatever registers hold, each way of using the stack sees the same slots and the same limits.
 #[test]
 fn held_words_are_part_of_the_stack() {
-    let holdings = ["", "1", "1 2", "1 NOT", "1 NOT 2"];
+    let holdings = ["", "1", "1 2", "1 NOT", "1 NOT 2", "1 DUP3", "1 NOT DUP2"];
     let uses = [
         "POP",
         "DUP1",

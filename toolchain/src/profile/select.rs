@@ -16,6 +16,8 @@ use crate::{Contract, Error, Options, Toolchain, compile::Unit};
 const ROUNDS: usize = 4;
 /// Forecasts count no more of one contract in its busiest block, so that they describe a usual block.
 const OUTLIER_OPCODES: u64 = 50_000;
+/// Code that has never run this many opcodes in a block has shown no long loop.
+const BRIEF_OPCODES: u64 = 10_000;
 /// Guards test for fewer bits than this.
 const GUARD_BITS: u16 = 27;
 /// A load is taken to be small after this many small results, well short of the guard's limit.
@@ -107,6 +109,7 @@ impl Family {
                 count >= LEAST_SMALL_LOADS && (1..=SMALL_BITS).contains(&bits) && self.blocks > 2
             }),
             wide_loads: loads(&|_, bits| bits > GUARD_BITS),
+            is_brief: self.peak_opcodes < BRIEF_OPCODES,
         };
         Unit {
             code: self.code.clone(),
