@@ -4,22 +4,19 @@ use std::ffi::{CStr, c_void};
 use std::sync::Once;
 
 use inkwell::OptimizationLevel;
-use inkwell::basic_block::BasicBlock;
 use inkwell::context::AsContextRef;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
     self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple,
 };
-use inkwell::types::AnyTypeEnum;
-use inkwell::values::{AnyValue, InstructionOpcode, InstructionValue};
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
 };
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 
-use crate::{Error, OptLevel, Options, Target};
+use crate::{Error, OptLevel, Options};
 
 const LLVM_FLAGS: &[&CStr] = &[
     c"evm2llvm",
@@ -63,36 +60,6 @@ fn target_machine(options: &Options) -> TargetMachine {
             )
         })
         .expect("LLVM was built with RISC-V, or this would not have linked")
-}
-
-/// LLVM's register allocation takes time and memory as the square of a function's basic blocks.
-pub fn is_too_tangled(module: &Module<'_>, target: Target) -> bool {
-    const MAX_BLOCKS: u64 = 7000;
-    // The carry of a wide sum becomes a branch.
-    let branches =
-        |instruction: InstructionValue<'_>| match (instruction.get_opcode(), instruction.get_type()) {
-            (InstructionOpcode::Add | InstructionOpcode::Sub, AnyTypeEnum::IntType(int)) => {
-                int.get_bit_width() / 128
-            }
-            // Measured: a few hundred whole products on RV32 take as long as the most blocks allowed.
-            (InstructionOpcode::Mul, AnyTypeEnum::IntType(int)) if target == Target::Riscv32 => {
-                let limbs = int.get_bit_width() / 32;
-                limbs * constant_limbs(instruction).map_or(limbs, |own| limbs.min(own + 1)) * 3 / 8
-            }
-            _ => 0,
-        };
-    let blocks = |block: BasicBlock<'_>| u64::from(1 + block.get_instructions().map(branches).sum::<u32>());
-    let squares = module
-        .get_functions()
-        .map(|function| function.get_basic_block_iter().map(blocks).sum::<u64>().pow(2));
-    squares.sum::<u64>() > MAX_BLOCKS.pow(2)
-}
-
-/// Roughly the 32-bit limbs of a constant operand. LLVM's C interface gives a wide one only as decimal text.
-fn constant_limbs(instruction: InstructionValue<'_>) -> Option<u32> {
-    let operands = instruction.get_operands().filter_map(|operand| operand?.value());
-    let constant = operands.map(|value| value.into_int_value()).find(|int| int.is_const())?;
-    Some((constant.print_to_string().to_string().rsplit(' ').next()?.len() as u32).div_ceil(9))
 }
 
 pub struct MachineCode {

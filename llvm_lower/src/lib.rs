@@ -116,10 +116,10 @@ fn emit_all(
         contract::lower(&emitter, program, &name);
         guide.shape.iter().for_each(|shape| table::define_pattern(&emitter, code, shape));
     }
-    let module = emitter.finish();
-    if backend::is_too_tangled(&module, options.target) {
+    if emitter.is_too_tangled() {
         return Ok(None);
     }
+    let module = emitter.finish();
     let unoptimized =
         kinds.contains(&Emit::LlvmIrUnoptimized).then(|| module.print_to_string().to_bytes().to_vec());
     let module = backend::Optimized::new(module, options)?;

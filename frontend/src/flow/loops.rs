@@ -15,6 +15,8 @@ use crate::opcode::{JUMP, JUMPI};
 
 /// The most slots that a loop may use from those that it starts with.
 const MAX_INPUTS: usize = 24;
+/// Their table grows as the square of this.
+const MAX_LOOPS: usize = 24;
 
 /// The lightest loops, up to `budget` in all. None starts at one of the `functions`.
 pub fn loops(code: &Code<'_>, guide: &Guide, functions: &BTreeSet<Pc>, mut budget: u64) -> Vec<Graph> {
@@ -33,6 +35,7 @@ pub fn loops(code: &Code<'_>, guide: &Guide, functions: &BTreeSet<Pc>, mut budge
         }
     }
     loops.sort_by_key(Graph::weight);
+    loops.truncate(MAX_LOOPS);
     loops.retain(|graph| budget.checked_sub(graph.weight()).map(|left| budget = left).is_some());
     loops
 }

@@ -3,6 +3,7 @@
 //! inkwell's builder fails only when it is misused, which would be a bug here, so this layer unwraps.
 
 mod debug;
+mod effort;
 mod functions;
 mod instructions;
 mod machine;
@@ -10,6 +11,7 @@ mod routine;
 mod word;
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 use evm2llvm_frontend::opcode::Schedule;
 use evm2llvm_runtime::Status;
@@ -18,7 +20,7 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module};
-use inkwell::values::{BasicValueEnum, GlobalValue, IntValue, PointerValue};
+use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, IntValue, PointerValue};
 pub use instructions::Odds;
 pub(crate) use machine::field;
 pub use routine::Routine;
@@ -45,6 +47,8 @@ pub struct Emitter<'ctx> {
     owed_gas: Cell<u64>,
     /// The present function's blocks that end the frame.
     halts: RefCell<Vec<(Status, Label<'ctx>)>>,
+    /// The blocks that LLVM will add to each function, or their like in work.
+    foreseen_blocks: RefCell<HashMap<FunctionValue<'ctx>, u64>>,
     debug: Option<debug::Lines<'ctx>>,
 }
 
@@ -62,6 +66,7 @@ impl<'ctx> Emitter<'ctx> {
             made_call: Cell::new(false),
             owed_gas: Cell::new(0),
             halts: RefCell::default(),
+            foreseen_blocks: RefCell::default(),
         }
     }
 

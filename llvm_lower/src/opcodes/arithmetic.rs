@@ -28,7 +28,10 @@ impl<'ctx> Emitter<'ctx> {
             }
             ADD if args[0].fits(self.xlen) => self.sum(operand(1), &args[0], ADD),
             ADD | SUB => self.sum(operand(0), &args[1], opcode),
-            MUL => self.mul(operand(0), operand(1)),
+            MUL => {
+                self.foresee_product(bits, args);
+                self.mul(operand(0), operand(1))
+            }
             DIV if is_short => self.divide_limbs(args, Self::udiv, "divu"),
             MOD if is_short => self.divide_limbs(args, Self::urem, "remu"),
             MOD if args[1].fact.constant().is_some() && args[1].fits(self.xlen) => {
@@ -62,6 +65,7 @@ impl<'ctx> Emitter<'ctx> {
     fn sum(&self, whole: Int<'ctx>, term: &Word<'ctx>, opcode: u8) -> Int<'ctx> {
         let apply = if opcode == ADD { Self::add } else { Self::sub };
         let (bits, limbs) = (whole.get_type().get_bit_width(), self.split(whole));
+        self.foresee_sum(bits);
         if !term.fits(self.xlen) || limbs.len() < 3 || whole.is_const() {
             return apply(self, whole, self.fit(term, bits));
         }

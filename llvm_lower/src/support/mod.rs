@@ -1,18 +1,13 @@
 //! The object that every guest links once: the interpreter, the way into it, and the memory routines.
 
 mod exits;
-mod holding;
 mod interpreter;
-mod jumps;
-mod loops;
-mod operations;
 mod routines;
-mod stack;
 
 use evm2llvm_runtime::abi::{KECCAK_SYMBOL, PORTABLE_KECCAK_SYMBOL};
 pub use exits::{EXIT, EXIT_LAST, EXIT_LOOP, INTERPRETER_ENTRY};
 use inkwell::module::Linkage;
-pub use loops::Loop;
+pub use interpreter::Loop;
 
 use crate::emit::{Emitter, Registers};
 

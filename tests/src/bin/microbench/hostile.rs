@@ -61,8 +61,11 @@ fn loop_nest() -> String {
 
 type Write = fn() -> String;
 
-const PROGRAMS: [(&str, Write); 30] = [
+const PROGRAMS: [(&str, Write); 34] = [
     ("mul", || straight("DUP2 MUL SWAP1")),
+    ("mul-by-short", || straight("0xfffffff1 MUL DUP2 XOR")),
+    ("mul-by-long", || straight("0xf123456789abcdef0123456789abcdef01 MUL DUP2 XOR")),
+    ("add-short", || straight("7 ADD DUP2 XOR")),
     ("mulmod", || straight("DUP3 DUP3 MULMOD")),
     ("sdiv", || straight("DUP2 SDIV SWAP2")),
     ("add", || straight("DUP2 ADD SWAP1")),
@@ -108,6 +111,7 @@ const PROGRAMS: [(&str, Write); 30] = [
     ("table-switch", || switch_program(Form::TableInData, 6000).0),
     ("call-tree", || call_tree(500, 2)),
     ("wide-call-tree", || call_tree(20, 300)),
+    ("many-loops", || blocks(0, |index, _| format!("DUP1 MLOAD DUP3 ADD DUP1 @b{index} JUMPI POP"))),
     ("loop-nest", loop_nest),
 ];
 

@@ -10,7 +10,7 @@ use inkwell::IntPredicate;
 use inkwell::values::{FunctionValue, PointerValue};
 
 use super::holding::Holding;
-use super::interpreter::{Interpreter, State};
+use super::{Interpreter, State};
 use crate::emit::{Emitter, Int, Odds, Pointer, field};
 
 /// The gas that a loop must use to be worth the way in and out.

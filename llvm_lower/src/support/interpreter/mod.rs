@@ -3,37 +3,42 @@
 //! The stack is in memory and grows upwards, but its top words may be held in registers: each opcode has a
 //! handler for each [`Holding`]. Gas is exact before and after every opcode, though it may be negative.
 
-use evm2llvm_frontend::facts::Fact;
-use evm2llvm_frontend::opcode::{self, *};
-use evm2llvm_runtime::Status;
+mod handlers;
+mod holding;
+mod jumps;
+mod loops;
+mod operations;
+mod stack;
+
+use evm2llvm_frontend::opcode::{self, INVALID, OpCode};
 use evm2llvm_runtime::abi::{CODE_REGISTER, STACK_LIMIT, TOP_REGISTER};
+use holding::Holding;
 use inkwell::module::Linkage;
 use inkwell::values::{BasicMetadataValueEnum, FunctionValue, LLVMTailCallKind};
+pub use loops::Loop;
+use stack::Stack;
 
-use super::holding::Holding;
-use super::stack::Stack;
 use crate::emit::{Emitter, Int, Pointer, Registers, Word, field};
 
 /// Which of `fastcc`'s twelve arguments hold the state: those that the routines leave alone.
 const STATE_ARGUMENTS: [usize; 5] = [6, 7, 9, 10, 11];
 const ARGUMENTS: usize = 12;
-const MAX_UNCHECKED_GAS: u64 = 3;
 
 #[derive(Clone)]
-pub struct State<'ctx> {
+struct State<'ctx> {
     /// The address of the opcode being run.
-    pub code: Int<'ctx>,
-    pub stack: Stack<'ctx>,
+    code: Int<'ctx>,
+    stack: Stack<'ctx>,
     handlers: Int<'ctx>,
 }
 
 pub struct Interpreter<'a, 'ctx> {
-    pub emitter: &'a Emitter<'ctx>,
+    emitter: &'a Emitter<'ctx>,
     handlers: Pointer<'ctx>,
 }
 
 /// A function that takes the interpreter's state.
-pub fn declare_handler<'ctx>(emitter: &Emitter<'ctx>, name: &str) -> FunctionValue<'ctx> {
+fn declare_handler<'ctx>(emitter: &Emitter<'ctx>, name: &str) -> FunctionValue<'ctx> {
     let function = emitter.declare(name, emitter.signature(ARGUMENTS, false));
     function.set_call_conventions(Emitter::FAST);
     function.set_linkage(Linkage::Internal);
@@ -82,7 +87,7 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         interpreter
     }
 
-    pub fn begin(&self, handler: FunctionValue<'ctx>, holding: Holding) -> State<'ctx> {
+    fn begin(&self, handler: FunctionValue<'ctx>, holding: Holding) -> State<'ctx> {
         let params = self.emitter.begin(handler, Registers::All);
         let [code, top, bottom, limit, handlers] = STATE_ARGUMENTS.map(|index| params[index]);
         let held = holding.words(self.emitter, &params);
@@ -158,12 +163,12 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
     }
 
     /// Goes on to the opcode `len` bytes further.
-    pub fn next(&self, state: State<'ctx>, len: i64) {
+    fn next(&self, state: State<'ctx>, len: i64) {
         self.pass_on(state, len, None);
     }
 
     /// As [`next`](Self::next), but by way of `handler` if there is one.
-    pub fn pass_on(
+    fn pass_on(
         &self,
         State { code, mut stack, handlers }: State<'ctx>,
         len: i64,
@@ -191,113 +196,5 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         }
         let (text, constraints) = (format!("addi $0, $1, {bytes}"), format!("={{x{register}}},r"));
         self.emitter.assembly(&text, &constraints, 1, &[address]).expect("it has an output")
-    }
-
-    pub fn code_byte(&self, state: &State<'ctx>, offset: i64) -> Int<'ctx> {
-        self.emitter.load_byte(self.emitter.offset(self.emitter.to_pointer(state.code), offset))
-    }
-
-    pub fn pay(&self, gas: u64) {
-        if gas != 0 {
-            self.emitter.charge_static(gas);
-            self.emitter.check_gas();
-        }
-    }
-
-    fn handler(&self, opcode: u8, mut state: State<'ctx>) {
-        let emitter = self.emitter;
-        let code = state.code;
-        let pc = || emitter.sub(code, emitter.get(field!(code.bytes)));
-        if emitter.options.trace {
-            emitter.check_gas();
-            let height = emitter
-                .lshr(emitter.sub(emitter.plus(state.stack.top, 32), state.stack.bottom), emitter.limb(5));
-            emitter.trace(pc(), opcode, height);
-        }
-        let Some(gas) = emitter.schedule.gas(opcode) else { return emitter.halt(Status::InvalidOpcode) };
-        match opcode {
-            JUMP | JUMPI => return self.jump(opcode, state),
-            PUSH2 if !emitter.options.trace => self.fuse_push_and_jump(&state),
-            _ if opcode::row(opcode).effect == Effect::Host => return self.operate(opcode, state, gas),
-            _ => {}
-        }
-        emitter.charge_static(gas);
-        // A cheap opcode that shrinks the stack cannot run more often than others that have checked the gas.
-        let (inputs, outputs) = opcode::arity(opcode);
-        if gas != 0 && (gas > MAX_UNCHECKED_GAS || outputs >= inputs) {
-            emitter.check_gas();
-        }
-        match opcode {
-            JUMPDEST => self.next(state, 1),
-            PC => self.push_limb(state, |_| pc(), 1),
-            PUSH0..=PUSH32 => self.push_bytes(state, (opcode - PUSH0).into()),
-            DUPN | SWAPN | EXCHANGE => self.shuffle_by_immediate(opcode, state),
-            _ => match Shuffle::of(opcode, 0) {
-                Some(shuffle) => {
-                    state.stack.shuffle(emitter, shuffle);
-                    self.next(state, 1);
-                }
-                None => self.operate(opcode, state, 0),
-            },
-        }
-    }
-
-    fn push_limb(&self, mut state: State<'ctx>, limb: impl FnOnce(&State<'ctx>) -> Int<'ctx>, len: i64) {
-        let emitter = self.emitter;
-        state.stack.check(emitter, 0, 1);
-        state.stack.make_room(emitter, 0, true);
-        state.stack.push(emitter.word(limb(&state), Fact::unsigned(emitter.xlen as usize)));
-        self.next(state, len);
-    }
-
-    /// The number in the `len` bytes after the opcode, which fits a register.
-    pub fn immediate(&self, state: &State<'ctx>, len: i64) -> Int<'ctx> {
-        let emitter = self.emitter;
-        let bytes = (1..=len).map(|index| self.code_byte(state, index));
-        let int = bytes.reduce(|high, low| emitter.or(emitter.shl(high, emitter.limb(8)), low));
-        int.unwrap_or(emitter.limb(0))
-    }
-
-    fn push_bytes(&self, mut state: State<'ctx>, len: i64) {
-        let (emitter, step) = (self.emitter, i64::from(self.emitter.limb_bytes()));
-        if len <= step {
-            return self.push_limb(state, |state| self.immediate(state, len), len + 1);
-        }
-        state.stack.check(emitter, 0, 1);
-        let slot = state.stack.push_slot(emitter);
-        (len / step..32 / step)
-            .for_each(|limb| emitter.store(emitter.offset(slot, limb * step), emitter.limb(0)));
-        for index in 0..len {
-            let byte = emitter.load(emitter.offset(emitter.to_pointer(state.code), len - index), 8);
-            emitter.store(emitter.offset(slot, index), byte);
-        }
-        self.next(state, len + 1);
-    }
-
-    /// DUPN, SWAPN or EXCHANGE, by a table of the two depths that each immediate means.
-    fn shuffle_by_immediate(&self, opcode: u8, mut state: State<'ctx>) {
-        let emitter = self.emitter;
-        state.stack.spill_below(emitter, 0);
-        let depths = (0..=u8::MAX).flat_map(|immediate| match Shuffle::of(opcode, immediate) {
-            Some(Shuffle::Copy(depth)) => [0, depth as u8],
-            Some(Shuffle::Swap(first, second)) => [first as u8, second as u8],
-            _ => [0, 0],
-        });
-        let table = emitter.constant_bytes("depths", &depths.collect::<Vec<u8>>(), 1);
-        let row = emitter.advance(table, emitter.shl(self.code_byte(&state, 1), emitter.limb(1)));
-        let [first, second] = [0, 1].map(|index| emitter.load_byte(emitter.offset(row, index)));
-        emitter.halt_if(emitter.is_zero(second), Status::InvalidOpcode);
-        let stack = &mut state.stack;
-        let [first, second] = [first, second].map(|depth| {
-            emitter.sub(emitter.to_address(stack.slot(emitter, 0)), emitter.shl(depth, emitter.limb(5)))
-        });
-        emitter.halt_if(emitter.below(second, stack.bottom), Status::StackUnderflow);
-        if opcode == DUPN {
-            stack.check(emitter, 0, 1);
-            emitter.move_word(emitter.to_pointer(second), stack.push_slot(emitter), false);
-        } else {
-            emitter.move_word(emitter.to_pointer(first), emitter.to_pointer(second), true);
-        }
-        self.next(state, 2);
     }
 }

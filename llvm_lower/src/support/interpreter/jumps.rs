@@ -7,7 +7,7 @@ use evm2llvm_runtime::abi::RETURN_SENTINEL;
 use inkwell::IntPredicate;
 
 use super::holding::Holding;
-use super::interpreter::{Interpreter, State, declare_handler};
+use super::{Interpreter, State, declare_handler};
 use crate::emit::{Int, Odds, field};
 
 /// Takes a jump that is paid for and is at or beyond the frame's limit, with its target in place of the code.

@@ -6,7 +6,7 @@ use evm2llvm_frontend::facts::{Fact, result_of};
 use evm2llvm_frontend::opcode::{self, *};
 use evm2llvm_runtime::U256;
 
-use super::interpreter::{Interpreter, State};
+use super::{Interpreter, State};
 use crate::emit::{Int, Odds, Word, field};
 
 impl<'ctx> Interpreter<'_, 'ctx> {
