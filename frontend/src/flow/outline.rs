@@ -43,7 +43,8 @@ pub fn plan(code: &Code<'_>, settings: &Settings) -> Plan {
             survey.signatures.iter().filter(|(_, verdict)| verdict.is_ok_and(|own| own.outputs.is_some()));
         let weight =
             plan.root.weight() + plan.functions.values().map(|(_, graph)| graph.weight()).sum::<u64>();
-        let budget = (weight + SMALL_CONTRACT_WEIGHT).min(settings.max_weight) * settings.loop_percent / 100;
+        let budget =
+            (weight + 4 * SMALL_CONTRACT_WEIGHT).min(settings.max_weight) * settings.loop_percent / 100;
         plan.loops = loops(code, &settings.guide, &returning.map(|(callee, _)| callee.pc).collect(), budget);
     }
     plan

@@ -10,6 +10,7 @@ const STORE: u32 = 0x23;
 const BRANCH: u32 = 0x63;
 const JUMP_TO_REGISTER: u32 = 0x67;
 const RETURN_ADDRESS: u8 = 1;
+const COPY_REGISTER: u8 = 10;
 const HANDLERS_REGISTER: u8 = 31;
 
 /// The instructions of the interpreter's handlers. What they call is not included.
@@ -47,16 +48,20 @@ impl InterpreterCost {
     pub fn new(program: &Program, outcome: &Outcome) -> Self {
         let (image, mut cost) = (&program.image, Self::default());
         for block in &outcome.profile {
-            if image.function_at(block.address).is_some_and(|function| function.role == Role::Interpreter) {
+            if let Some(handler) =
+                image.function_at(block.address).filter(|function| function.role == Role::Interpreter)
+            {
                 let words: Vec<u32> =
                     block.addresses().filter_map(|address| image.word_at(address)).collect();
-                cost.add_block(&words, block.hits.code);
+                // Such a handler starts with the address of a slot in a register of its own.
+                let has_copy = handler.address == block.address && handler.name.contains(".CopyOn");
+                cost.add_block(&words, block.hits.code, if has_copy { COPY_REGISTER } else { TOP_REGISTER });
             }
         }
         cost
     }
 
-    fn add_block(&mut self, words: &[u32], hits: u64) {
+    fn add_block(&mut self, words: &[u32], hits: u64, slot_register: u8) {
         // Walking backwards, the register on which the jump to the next handler depends.
         let mut feeds_jump = None;
         for Instruction { kind, destination, sources } in
@@ -76,7 +81,7 @@ impl InterpreterCost {
             {
                 &mut self.checks
             } else if destination == Some(TOP_REGISTER)
-                || matches!(kind, LOAD | STORE) && sources[0] == TOP_REGISTER
+                || matches!(kind, LOAD | STORE) && [TOP_REGISTER, slot_register].contains(&sources[0])
             {
                 &mut self.stack_traffic
             } else {

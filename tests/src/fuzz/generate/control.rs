@@ -74,6 +74,10 @@ impl Generator<'_> {
         let (top, end, turns) = (self.label(), self.label(), self.random.within(1..=9));
         let (step, style) = (self.random.pick(&[1, 1, 32, 7]), self.random.below(5));
         let outer = self.variables.len();
+        if self.random.percent(20) {
+            // A word of calldata is seldom a small offset, so this exits, and the loop's copy runs.
+            self.emit("32 CALLDATALOAD CALLDATALOAD CALLDATALOAD POP");
+        }
         // Below the counter is its limit.
         let (test, advance) = match style {
             0 => {
