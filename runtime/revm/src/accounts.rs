@@ -75,7 +75,8 @@ impl Engine {
     fn add_account(&mut self, vacancy: Vacancy, word: &U256, address: &AlignedAddress) -> u32 {
         let is_precompile = self.precompiles.contains(word);
         let is_coinbase = limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
-        let is_warm = is_precompile || (is_coinbase && self.since(SpecId::SHANGHAI));
+        let is_warm =
+            (is_precompile && self.are_precompiles_warm()) || (is_coinbase && self.since(SpecId::SHANGHAI));
         self.accounts.insert(vacancy, 0, word, || Account {
             address: *address,
             state: ptr::null_mut(),

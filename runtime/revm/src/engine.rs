@@ -128,7 +128,7 @@ impl Engine {
 
     /// Forgets the last transaction, and takes the origin and the gas price from the attached world's.
     #[inline(always)]
-    pub fn reset(&mut self) {
+    fn reset(&mut self) {
         self.accounts.clear();
         self.storage.clear();
         self.transient.clear();
@@ -145,9 +145,9 @@ impl Engine {
             U256::from(tx.effective_gas_price(self.environment.base_fee.wrapping_to()));
     }
 
-    /// Also notes what the transaction makes warm. Returns its sender.
+    /// Also notes what the transaction makes warm, and loads its sender.
     #[inline(always)]
-    pub fn start_transaction<'a>(&mut self) -> Result<&'a mut revm::state::Account, Fault> {
+    pub fn start_transaction(&mut self) -> Result<(), Fault> {
         self.reset();
         let tx = self.world().transaction();
         self.accounts[self.sender].value.is_warm = true;
@@ -158,7 +158,22 @@ impl Engine {
         }
         self.load(self.sender, false)?;
         self.bytecode(self.sender)?;
-        Ok(self.state(self.sender))
+        Ok(())
+    }
+
+    /// Unlike a transaction, this reads no sender, which a witness would lack, and leaves the coinbase cold.
+    pub fn start_system_call(&mut self) -> Result<(), Fault> {
+        self.reset();
+        let coinbase = self.row_of_address(&{ self.coinbase }.0);
+        self.accounts[coinbase].value.is_warm =
+            self.accounts[coinbase].value.is_precompile && self.are_precompiles_warm();
+        Ok(())
+    }
+
+    /// In revm they are cold until a transaction has started, which a system call can see.
+    #[inline(always)]
+    pub fn are_precompiles_warm(&self) -> bool {
+        !self.journal().warm_addresses.precompiles().is_empty()
     }
 
     /// Lends `evm` to the engine for one step, and turns a failure of the host into its error.

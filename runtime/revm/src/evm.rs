@@ -56,7 +56,8 @@ where
 
     /// As [`new`](Self::new), for a database or precompiles that need another amount of native stack.
     pub fn with_host_stack(mut stock: StockEvm<DB, INSP, P>, host_stack: usize) -> Self {
-        if stock.precompiles.set_spec(stock.ctx.cfg.spec) {
+        let were_warm = !stock.ctx.journaled_state.warm_addresses.precompiles().is_empty();
+        if stock.precompiles.set_spec(stock.ctx.cfg.spec) && were_warm {
             // revm warms them again only if it is the one to see them change.
             stock
                 .ctx
@@ -120,7 +121,7 @@ where
     #[inline(never)]
     fn transact_any(&mut self) -> Result<ResultAndState, EVMError<DB::Error>> {
         let engine = self.engine.as_deref_mut().expect("the caller found one");
-        match CompiledHandler::new(engine).run(&mut self.stock) {
+        match CompiledHandler::new(engine, Engine::start_transaction).run(&mut self.stock) {
             Ok(result) => Ok(ResultAndState::new(result, self.stock.finalize())),
             Err(error) => self.recover(error),
         }

@@ -1,4 +1,4 @@
-//! Any transaction: revm's own handler, with its loop over frames replaced by the engine.
+//! Any transaction or system call: revm's own handler, with its loop over frames replaced by the engine.
 
 use core::marker::PhantomData;
 
@@ -10,16 +10,21 @@ use revm::interpreter::{CallOutcome, FrameInput, GasTracker, InterpreterResult};
 
 use crate::call::interpreter_result;
 use crate::engine::Engine;
+use crate::world::Fault;
 use crate::{EthContext, StockEvm, create, first_call};
+
+/// Readies an engine that has a world attached.
+type Start = fn(&mut Engine) -> Result<(), Fault>;
 
 pub struct CompiledHandler<'a, DB, INSP, P> {
     engine: &'a mut Engine,
+    start: Start,
     evm: PhantomData<(DB, INSP, P)>,
 }
 
 impl<'a, DB, INSP, P> CompiledHandler<'a, DB, INSP, P> {
-    pub fn new(engine: &'a mut Engine) -> Self {
-        Self { engine, evm: PhantomData }
+    pub fn new(engine: &'a mut Engine, start: Start) -> Self {
+        Self { engine, start, evm: PhantomData }
     }
 }
 
@@ -34,7 +39,7 @@ where
     fn run_exec_loop(&mut self, evm: &mut Self::Evm, first: FrameInit) -> Result<FrameResult, Self::Error> {
         // SAFETY: the engine has a world attached, and no reference to it is held.
         self.engine.with_world(evm, |engine| unsafe {
-            (*engine).start_transaction()?;
+            (self.start)(&mut *engine)?;
             let result = match &first.frame_input {
                 FrameInput::Create(inputs) => FrameResult::Create(create::run(engine, inputs, 0)?),
                 FrameInput::Call(inputs) => {

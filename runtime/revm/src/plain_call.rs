@@ -41,9 +41,13 @@ pub fn transact<DB: Database, INSP, P>(
 where
     P: PrecompileProvider<EthContext<DB>, Output = InterpreterResult>,
 {
+    let warm = &mut evm.ctx.journaled_state.inner.warm_addresses;
+    if warm.precompiles().is_empty() {
+        warm.set_precompile_addresses(evm.precompiles.warm_addresses());
+    }
     // SAFETY: no frame runs, so nothing else uses the engine.
-    let sender = engine.with_world(evm, |engine| unsafe { (*engine).start_transaction() })?;
-    let context = &mut evm.ctx;
+    engine.with_world(evm, |engine| unsafe { (*engine).start_transaction() })?;
+    let (sender, context) = (engine.state(engine.sender), &mut evm.ctx);
     validate_account_nonce_and_code_with_components(&sender.info, &context.tx, &context.cfg)?;
     let balance = calculate_caller_fee(sender.info.balance, &context.tx, &context.block, &context.cfg)?;
     sender.caller_initial_modification(balance, true);

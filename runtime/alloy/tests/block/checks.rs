@@ -123,17 +123,20 @@ pub fn block_executor(is_compiled: bool) {
 pub fn system_call(is_compiled: bool) {
     let mut ours = CompiledEvmFactory::new().create_evm(database(), environment());
     let mut alloys = EthEvmFactory::default().create_evm(database(), environment());
-    // revm takes precompiles for cold until it has run a transaction.
-    assert_eq!(
-        ours.transact(call(CONTRACT)).unwrap().result,
-        alloys.transact(call(CONTRACT)).unwrap().result
-    );
-
-    let actual = ours.transact_system_call(SENDER, CONTRACT, Bytes::new()).unwrap();
-    let expected = alloys.transact_system_call(SENDER, CONTRACT, Bytes::new()).unwrap();
-    assert_eq!(actual.result, expected.result);
-    assert_eq!(actual.state.len(), expected.state.len());
-    assert!(!actual.state.contains_key(&SENDER));
+    // revm takes precompiles for cold until it has run a transaction, on whichever engine.
+    for is_last in [false, true] {
+        let actual = ours.transact_system_call(SENDER, CONTRACT, Bytes::new()).unwrap();
+        let expected = alloys.transact_system_call(SENDER, CONTRACT, Bytes::new()).unwrap();
+        assert_eq!(actual.result, expected.result);
+        assert_eq!(actual.state.len(), expected.state.len());
+        assert!(!actual.state.contains_key(&SENDER));
+        if !is_last {
+            assert_eq!(
+                ours.transact(call(CONTRACT)).unwrap().result,
+                alloys.transact(call(CONTRACT)).unwrap().result
+            );
+        }
+    }
     assert_eq!(ours.fallbacks() == 0, is_compiled);
 }
 
