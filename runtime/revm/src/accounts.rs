@@ -15,7 +15,7 @@ use revm::primitives::hardfork::SpecId;
 use revm::state::{self, Bytecode};
 
 use crate::engine::Engine;
-use crate::moves::push_in_place;
+use crate::moves::{push_by_limbs, push_in_place};
 use crate::storage::{NO_SLOT, Undo};
 use crate::table::Vacancy;
 use crate::words::{AlignedAddress, address_to_word, hash_limbs, word_to_address};
@@ -258,9 +258,7 @@ impl Engine {
         if !self.state(row).is_touched() {
             self.state(row).mark_touch();
             let address = &self.accounts[row].value.address;
-            push_in_place(&mut self.journal().journal, || JournalEntry::AccountTouched {
-                address: address.0,
-            });
+            push_by_limbs(&mut self.journal().journal, JournalEntry::AccountTouched { address: address.0 });
         }
     }
 
@@ -279,7 +277,7 @@ impl Engine {
             self.touch(sender);
             self.touch(receiver);
             (self.state(sender).info.balance, self.state(receiver).info.balance) = (rest, sum);
-            push_in_place(&mut self.undo, || Undo::Transferred { sender, receiver, value: *value });
+            push_by_limbs(&mut self.undo, Undo::Transferred { sender, receiver, value: *value });
             if self.since(SpecId::AMSTERDAM) {
                 let [from, to] = [sender, receiver].map(|row| self.accounts[row].value.address.0);
                 self.journal().eip7708_transfer_log(from, to, *value);

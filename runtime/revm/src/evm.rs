@@ -85,7 +85,10 @@ where
         let Some(intrinsic) = plain_call::intrinsic_gas(&mut self.stock.ctx) else {
             return self.transact_any();
         };
-        plain_call::transact(engine, &mut self.stock, intrinsic).or_else(|error| self.recover(error))
+        match plain_call::transact(engine, &mut self.stock, intrinsic) {
+            Ok(ended) => plain_call::finish(&mut self.stock.ctx, ended),
+            Err(error) => self.recover(error),
+        }
     }
 
     /// Executes one transaction on stock revm, which reports each step to the inspector.

@@ -4,14 +4,14 @@ use core::marker::PhantomData;
 
 use revm::Database;
 use revm::context::result::{EVMError, HaltReason};
-use revm::handler::{FrameResult, Handler, PrecompileProvider};
+use revm::handler::{EthFrame, FrameResult, Handler, MainnetHandler, PrecompileProvider};
 use revm::interpreter::interpreter_action::FrameInit;
-use revm::interpreter::{CallOutcome, FrameInput, GasTracker, InterpreterResult};
+use revm::interpreter::{CallOutcome, FrameInput, GasTracker, InitialAndFloorGas, InterpreterResult};
 
 use crate::call::interpreter_result;
 use crate::engine::Engine;
 use crate::world::Fault;
-use crate::{EthContext, StockEvm, create, first_call};
+use crate::{EthContext, StockEvm, create, first_call, intrinsic_gas};
 
 /// Readies an engine that has a world attached.
 type Start = fn(&mut Engine) -> Result<(), Fault>;
@@ -35,6 +35,12 @@ where
     type Evm = StockEvm<DB, INSP, P>;
     type Error = EVMError<DB::Error>;
     type HaltReason = HaltReason;
+
+    fn validate_initial_tx_gas(&self, evm: &mut Self::Evm) -> Result<InitialAndFloorGas, Self::Error> {
+        let revms = MainnetHandler::<Self::Evm, Self::Error, EthFrame>::default();
+        intrinsic_gas::of_valid(&evm.ctx.tx, &evm.ctx.cfg)
+            .map_or_else(|| revms.validate_initial_tx_gas(evm), Ok)
+    }
 
     fn run_exec_loop(&mut self, evm: &mut Self::Evm, first: FrameInit) -> Result<FrameResult, Self::Error> {
         // SAFETY: the engine has a world attached, and no reference to it is held.

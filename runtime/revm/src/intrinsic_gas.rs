@@ -3,22 +3,24 @@
 use revm::context::{Cfg, CfgEnv, Transaction, TxEnv};
 use revm::interpreter::InitialAndFloorGas;
 
-/// revm's figure for a call before Amsterdam that has the gas for it. For anything else this gives
+/// revm's figure for a transaction before Amsterdam that has the gas for it. For anything else this gives
 /// `None`, and revm decides.
-#[inline]
-pub fn of_valid_call(tx: &TxEnv, cfg: &CfgEnv) -> Option<InitialAndFloorGas> {
-    if tx.kind.is_create() || cfg.is_amsterdam_eip2780_enabled() || cfg.is_eip7623_disabled() {
+#[inline(always)]
+pub fn of_valid(tx: &TxEnv, cfg: &CfgEnv) -> Option<InitialAndFloorGas> {
+    if cfg.is_amsterdam_eip2780_enabled() || cfg.is_eip7623_disabled() {
         return None;
     }
     let prices = &cfg.gas_params;
     let listed = if tx.tx_type == 0 { &[] } else { tx.access_list.as_slice() };
     let slots: usize = listed.iter().map(|item| item.storage_keys.len()).sum();
     let authorizations = tx.authorization_list_len() as u64;
-    let bare = prices.initial_tx_gas(&[], false, listed.len() as u64, slots as u64, authorizations, None);
+    let creates = tx.kind.is_create();
+    let bare = prices.initial_tx_gas(&[], creates, listed.len() as u64, slots as u64, authorizations, None);
 
     let nonzero = count_nonzero(&tx.data) as u64;
     let tokens = tx.data.len() as u64 - nonzero + nonzero * prices.tx_token_non_zero_byte_multiplier();
-    let regular = bare.initial_regular_gas() + tokens * prices.tx_token_cost();
+    let init_code = if creates { prices.tx_initcode_cost(tx.data.len()) } else { 0 };
+    let regular = bare.initial_regular_gas() + init_code + tokens * prices.tx_token_cost();
     let floor = bare.floor_gas() + tokens * prices.tx_floor_cost_per_token();
     (regular.max(floor) <= tx.gas_limit).then(|| bare.with_initial_regular_gas(regular).with_floor_gas(floor))
 }
@@ -58,12 +60,13 @@ mod tests {
                     AccessListItem { storage_keys: [B256::ZERO].repeat(len % 3), ..Default::default() };
                 let tx = TxEnv {
                     tx_type: rng.u8(..3),
+                    kind: rng.bool().then(Default::default).into(),
                     data: Bytes::from(bytes).slice(len % 8..),
                     access_list: alloc::vec![item].into(),
                     ..Default::default()
                 };
-                assert_eq!(of_valid_call(&tx, &cfg), Some(cfg.gas_params.initial_tx_gas_for_tx(&tx, None)));
-                assert_eq!(of_valid_call(&TxEnv { gas_limit: 20_999, ..tx }, &cfg), None);
+                assert_eq!(of_valid(&tx, &cfg), Some(cfg.gas_params.initial_tx_gas_for_tx(&tx, None)));
+                assert_eq!(of_valid(&TxEnv { gas_limit: 20_999, ..tx }, &cfg), None);
             }
         }
     }

@@ -26,9 +26,18 @@ use crate::{EthContext, StockEvm, first_call, intrinsic_gas};
 /// The intrinsic gas of the context's transaction, if it is one for [`transact`].
 #[inline(always)]
 pub fn intrinsic_gas<DB: Database>(context: &mut EthContext<DB>) -> Option<InitialAndFloorGas> {
-    let gas = intrinsic_gas::of_valid_call(&context.tx, &context.cfg)
-        .filter(|_| !context.cfg.is_fee_charge_disabled());
+    if context.tx.kind.is_create() || context.cfg.is_fee_charge_disabled() {
+        return None;
+    }
+    let gas = intrinsic_gas::of_valid(&context.tx, &context.cfg);
     gas.filter(|_| validation::validate_env::<_, EVMError<DB::Error>>(context).is_ok())
+}
+
+/// How a transaction's call ended.
+pub struct Ended {
+    result: InstructionResult,
+    output: Bytes,
+    gas: ResultGas,
 }
 
 /// On an error, revm's journal is left to be cleared.
@@ -37,7 +46,7 @@ pub fn transact<DB: Database, INSP, P>(
     engine: &mut Engine,
     evm: &mut StockEvm<DB, INSP, P>,
     intrinsic: InitialAndFloorGas,
-) -> Result<ResultAndState, EVMError<DB::Error>>
+) -> Result<Ended, EVMError<DB::Error>>
 where
     P: PrecompileProvider<EthContext<DB>, Output = InterpreterResult>,
 {
@@ -62,7 +71,7 @@ where
     }
 
     // SAFETY: the engine has a world attached, and no reference to it is held while the frame runs.
-    let (result, output, gas) = engine.with_world(evm, |engine| unsafe {
+    engine.with_world(evm, |engine| unsafe {
         let TxKind::Call(target) = &(*engine).world().transaction().kind else {
             unreachable!("it is a call")
         };
@@ -75,32 +84,27 @@ where
         eip7623_check_gas_floor(&mut gas, intrinsic);
         engine.pay_out(&gas)?;
         engine.write_back();
-        Ok((result, output, reported))
-    })?;
-    Ok(finish(evm, result, output, gas))
+        Ok(Ended { result, output, gas: reported })
+    })
 }
 
-#[inline(always)]
-fn finish<DB: Database, INSP, P>(
-    evm: &mut StockEvm<DB, INSP, P>,
-    result: InstructionResult,
-    output: Bytes,
-    gas: ResultGas,
-) -> ResultAndState {
-    let journal = &mut evm.ctx.journaled_state.inner;
+/// Returns a `Result` only so that it is built in its caller's place for it, and not copied there.
+#[inline(never)]
+pub fn finish<DB: Database>(
+    context: &mut EthContext<DB>,
+    ended: Ended,
+) -> Result<ResultAndState, EVMError<DB::Error>> {
+    let Ended { result, output, gas } = ended;
+    let journal = &mut context.journaled_state.inner;
     let (logs, state) = (mem::take(&mut journal.logs), journal.finalize());
-    evm.ctx.local.precompile_error_message = None;
+    context.local.precompile_error_message = None;
+    let with_state = |result: ExecutionResult| Ok(ResultAndState { result, state });
     match SuccessOrHalt::from(result) {
-        SuccessOrHalt::Success(reason) => ResultAndState {
-            result: ExecutionResult::Success { reason, gas, logs, output: Output::Call(output) },
-            state,
-        },
-        SuccessOrHalt::Revert => {
-            ResultAndState { result: ExecutionResult::Revert { gas, logs, output }, state }
+        SuccessOrHalt::Success(reason) => {
+            with_state(ExecutionResult::Success { reason, gas, logs, output: Output::Call(output) })
         }
-        SuccessOrHalt::Halt(reason) => {
-            ResultAndState { result: ExecutionResult::Halt { reason, gas, logs }, state }
-        }
+        SuccessOrHalt::Revert => with_state(ExecutionResult::Revert { gas, logs, output }),
+        SuccessOrHalt::Halt(reason) => with_state(ExecutionResult::Halt { reason, gas, logs }),
         SuccessOrHalt::FatalExternalError | SuccessOrHalt::Internal(_) => {
             unreachable!("no frame ends with {result:?}")
         }

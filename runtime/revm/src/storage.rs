@@ -20,27 +20,20 @@ enum Warmth {
     Listed,
 }
 
-#[repr(C, align(8))]
+/// Aligned so that the size of its row is a power of two, which is quicker to index.
+#[repr(C, align(16))]
 pub struct Slot {
     present: U256,
     original: U256,
     /// The account's slot that was read before this one.
     previous: u32,
     warmth: Warmth,
-    /// A row whose size is a power of two is quicker to index.
-    _padding: [core::mem::MaybeUninit<u8>; 16],
 }
 
 impl Slot {
     #[inline(always)]
     fn unread(warmth: Warmth) -> Self {
-        Self {
-            present: U256::ZERO,
-            original: U256::ZERO,
-            previous: NO_SLOT,
-            warmth,
-            _padding: [core::mem::MaybeUninit::uninit(); 16],
-        }
+        Self { present: U256::ZERO, original: U256::ZERO, previous: NO_SLOT, warmth }
     }
 }
 

@@ -12,7 +12,7 @@ use core::ops::{Index, IndexMut};
 use evm2llvm_runtime::U256;
 use evm2llvm_runtime::arithmetic::limbs_equal;
 
-use crate::moves::push_in_place;
+use crate::moves::push_with;
 
 const LONGEST_CHAIN: usize = 4;
 const FIRST_BUCKET_BITS: u32 = 10;
@@ -23,6 +23,7 @@ pub struct Row<V> {
     pub key: U256,
     pub owner: u32,
     next: u32,
+    place: Vacancy,
     pub value: V,
 }
 
@@ -143,7 +144,13 @@ impl<V> Table<V> {
     pub fn insert(&mut self, vacancy: Vacancy, owner: u32, key: &U256, value: impl FnOnce() -> V) -> u32 {
         let index = self.rows.len() as u32;
         let next = self.link(vacancy, index);
-        push_in_place(&mut self.rows, || Row { key: *key, owner, next, value: value() });
+        // SAFETY: every field is written. One by one, or LLVM builds the row on the stack.
+        unsafe {
+            push_with(&mut self.rows, |row| {
+                ((*row).key, (*row).owner, (*row).next, (*row).place) = (*key, owner, next, vacancy);
+                (&raw mut (*row).value).write(value());
+            })
+        };
         if index as usize >= self.buckets.len() + self.overflow.len() {
             self.grow();
         }
@@ -166,7 +173,7 @@ impl<V> Table<V> {
             let Row { key, owner, .. } = self.rows[index];
             let place = self.search(owner, &key);
             if let Err(vacancy) = place.unwrap_or_else(|| self.claim_in_overflow(owner, &key, index as u32)) {
-                self.rows[index].next = self.link(vacancy, index as u32);
+                (self.rows[index].next, self.rows[index].place) = (self.link(vacancy, index as u32), vacancy);
             }
         }
     }
@@ -184,7 +191,7 @@ impl<V> Table<V> {
     #[inline]
     pub fn clear(&mut self) {
         for row in &self.rows {
-            self.buckets[hash(row.owner, &row.key) >> self.shift] = END;
+            self.buckets.get_mut(row.place.0 as usize).into_iter().for_each(|first| *first = END);
         }
         self.rows.clear();
         if !self.overflow.is_empty() {

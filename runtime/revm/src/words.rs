@@ -40,10 +40,14 @@ pub fn words_to_hashes(words: &[U256]) -> Vec<B256> {
 /// The bytes of a hash, unswapped, as limbs.
 #[inline(always)]
 pub fn hash_limbs(hash: &B256) -> [u64; 4] {
-    // SAFETY: both are 32 plain bytes, and the first read is aligned.
+    // SAFETY: both are 32 plain bytes, and the first read is aligned. Volatile, or LLVM keeps only the second.
     unsafe {
         let limbs = hash.as_ptr().cast::<[u64; 4]>();
-        if limbs.is_aligned() { limbs.read() } else { limbs.read_unaligned() }
+        if limbs.is_aligned() {
+            core::array::from_fn(|index| limbs.cast::<u64>().add(index).read_volatile())
+        } else {
+            limbs.read_unaligned()
+        }
     }
 }
 
