@@ -26,8 +26,6 @@ use crate::words::{AlignedAddress, address_to_word, hash_to_word};
 use crate::world::{Fault, Journal, World};
 use crate::{EthContext, StockEvm};
 
-/// Frames made ahead, since nearly every block nests this deep.
-const USUAL_DEPTH: usize = 8;
 const USUAL_ACCOUNTS: usize = 14;
 
 /// Why a transaction ends with no result.
@@ -95,7 +93,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(program: &'static Program, cfg: &CfgEnv, block: &BlockEnv, host_stack: usize) -> Box<Self> {
-        let mut engine = Box::new(Self {
+        Box::new(Self {
             program,
             spec: cfg.spec,
             prices: cfg.gas_params.clone(),
@@ -104,16 +102,16 @@ impl Engine {
             precompiles: PrecompileSet::new(cfg.spec),
             environment: block_environment(cfg, block),
             coinbase: AlignedAddress(block.beneficiary),
-            accounts: Table::default(),
+            accounts: Table::with_capacity(256),
             state_capacity: 0,
             sender: 0,
             epoch: 1,
-            storage: Table::default(),
-            transient: Table::default(),
+            storage: Table::with_capacity(1024),
+            transient: Table::with_capacity(64),
             undo: Vec::with_capacity(1024),
             abort: None,
-            relatives: Table::default(),
-            reversed_codes: Table::default(),
+            relatives: Table::with_capacity(64),
+            reversed_codes: Table::with_capacity(2),
             transaction_input: Buffer::with_capacity(4096),
             precompile_output: Buffer::with_capacity(256),
             identity_output: Bytes::new(),
@@ -121,9 +119,7 @@ impl Engine {
             native_stack: NativeStack::new(host_stack),
             world: None,
             journal: ptr::null_mut(),
-        });
-        (0..USUAL_DEPTH).for_each(|_| engine.add_frame());
-        engine
+        })
     }
 
     /// Forgets the last transaction, and takes the origin and the gas price from the attached world's.

@@ -15,7 +15,6 @@ use evm2llvm_runtime::arithmetic::limbs_equal;
 use crate::moves::push_with;
 
 const LONGEST_CHAIN: usize = 4;
-const FIRST_BUCKET_BITS: u32 = 10;
 const END: u32 = u32::MAX;
 
 #[repr(C)]
@@ -70,18 +69,17 @@ fn hash(owner: u32, key: &U256) -> usize {
     }
 }
 
-impl<V> Default for Table<V> {
-    fn default() -> Self {
+impl<V> Table<V> {
+    /// `rows` must be a power of two above 1. A zkVM charges for each page of buckets, so it should be modest.
+    pub fn with_capacity(rows: usize) -> Self {
         Self {
-            rows: Vec::with_capacity(1 << FIRST_BUCKET_BITS),
-            buckets: vec![END; 1 << FIRST_BUCKET_BITS],
-            shift: usize::BITS - FIRST_BUCKET_BITS,
+            rows: Vec::with_capacity(rows),
+            buckets: vec![END; rows],
+            shift: usize::BITS - rows.ilog2(),
             overflow: BTreeMap::new(),
         }
     }
-}
 
-impl<V> Table<V> {
     /// Searches the key's chain. Gives `None` if that is full, so that the key belongs in the B-tree.
     #[inline(always)]
     fn search(&self, owner: u32, key: &U256) -> Option<Result<u32, Vacancy>> {
@@ -224,7 +222,7 @@ mod tests {
     fn finds_every_row_though_half_of_the_keys_collide() {
         let key =
             |n: u64| U256::from_limbs([n, if n.is_multiple_of(2) { n.wrapping_neg() } else { 0 }, 0, 0]);
-        let mut table = Table::default();
+        let mut table = Table::with_capacity(2);
         for _ in 0..2 {
             for n in 0..20_000 {
                 assert_eq!(table.find_or_insert(7, &key(n), || n), n as u32);
