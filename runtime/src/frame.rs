@@ -5,7 +5,7 @@ use core::mem::{MaybeUninit, offset_of};
 use core::ptr;
 
 use crate::abi::STACK_LIMIT;
-use crate::{Data, Memory, ReversedCode, U256};
+use crate::{Data, HashCache, Memory, ReversedCode, U256};
 
 /// Pads a pointer or `usize` to eight bytes, so that the compiler's own offsets hold on RV32 too.
 #[derive(Clone, Copy, Debug, Default)]
@@ -98,14 +98,16 @@ pub struct Frame {
     pub host_stack: Slot<usize>,
     pub loops: Loops,
     pub(crate) reversed_code: ReversedCode,
+    pub(crate) hashes: Slot<*mut HashCache>,
 }
 
-const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 504);
+const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 512);
 
 type EvmStack = MaybeUninit<[U256; STACK_LIMIT]>;
 
 impl Frame {
-    pub fn new(depth: usize, environment: *const Environment) -> Self {
+    /// `hashes` may be null. Otherwise it must be live whenever the frame runs.
+    pub fn new(depth: usize, hashes: *mut HashCache) -> Self {
         let stack: Box<EvmStack> = Box::new_uninit();
         Self {
             operands: [U256::ZERO; 4],
@@ -118,7 +120,7 @@ impl Frame {
             return_data: Data::EMPTY,
             output: Data::EMPTY,
             code: Code::EMPTY,
-            environment: Slot(environment),
+            environment: Slot(ptr::null()),
             gas: 0,
             depth: Slot(depth),
             stack: Slot(Box::into_raw(stack).cast()),
@@ -127,6 +129,7 @@ impl Frame {
             host_stack: Slot(0),
             loops: Loops::default(),
             reversed_code: ReversedCode::default(),
+            hashes: Slot(hashes),
         }
     }
 }

@@ -68,18 +68,29 @@ crate::export! {
 
     unsafe extern "C" fn evm2llvm_helper_keccak(frame: &mut Frame, offset: usize, len: usize) {
         // SAFETY: see the module's note.
-        unsafe { hash_into(&mut frame.operands[0], frame.memory.read(offset, len).as_ptr(), len) };
+        unsafe {
+            if len == 64 && offset.is_multiple_of(8) {
+                evm2llvm_helper_keccak_pair(frame, offset)
+            } else {
+                hash_into(&mut frame.operands[0], frame.memory.read(offset, len).as_ptr(), len)
+            }
+        }
     }
 
     unsafe extern "C" fn evm2llvm_helper_keccak_pair(frame: &mut Frame, offset: usize) {
-        let top = frame.memory.view(offset, 64).top.0;
-        let [result, _, pair @ ..] = &mut frame.operands;
-        let input = pair.as_mut_ptr().cast::<u8>();
-        // SAFETY: see the module's note; the offset is aligned, and the input is two words long.
-        unsafe {
-            bytes::reverse_word(input, top);
-            bytes::reverse_word(input.add(32), top.sub(32));
-            hash_into(result, input, 64);
+        // SAFETY: see the module's note; the offset is aligned.
+        let pair = unsafe { &*frame.memory.view(offset, 64).top.0.sub(64).cast::<[U256; 2]>() };
+        let [result, _, input @ ..] = &mut frame.operands;
+        let mut compute = |result: &mut U256| {
+            bytes::swap_word(&mut input[0], &pair[1]);
+            bytes::swap_word(&mut input[1], &pair[0]);
+            // SAFETY: the input is two words long.
+            unsafe { hash_into(result, input.as_ptr().cast(), 64) };
+        };
+        // SAFETY: the cache is live, and only the running frame uses it.
+        match unsafe { frame.hashes.0.as_mut() } {
+            Some(cache) => cache.hash(pair, result, compute),
+            None => compute(result),
         }
     }
 

@@ -30,7 +30,7 @@ pub struct GuestFrame {
 #[unsafe(no_mangle)]
 pub extern "C" fn evm2llvm_frame_new(depth: usize, context: *mut c_void) -> *mut GuestFrame {
     let (input, return_data) = (Buffer::with_capacity(256), Buffer::with_capacity(256));
-    Box::into_raw(Box::new(GuestFrame { core: Frame::new(depth, ptr::null()), input, return_data, context }))
+    Box::into_raw(Box::new(GuestFrame { core: Frame::new(depth, ptr::null_mut()), input, return_data, context }))
 }
 
 #[unsafe(no_mangle)]

@@ -4,7 +4,9 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
-use evm2llvm_runtime::{Buffer, Entry, Environment, Frame, NativeStack, Program, ReversedCode, Status, U256};
+use evm2llvm_runtime::{
+    Buffer, Entry, Environment, Frame, HashCache, NativeStack, Program, ReversedCode, Status, U256,
+};
 use revm::Database;
 use revm::context::result::EVMError;
 use revm::context::{Block, BlockEnv, Cfg, CfgEnv, ContextError, Transaction, TransactionType};
@@ -86,6 +88,7 @@ pub struct Engine {
     /// The same for the identity precompile, whose output needs no reversal.
     pub identity_output: Bytes,
     frames: Vec<*mut CallFrame>,
+    hashes: *mut HashCache,
     native_stack: NativeStack,
     world: Option<NonNull<dyn World>>,
     journal: *mut Journal,
@@ -116,6 +119,7 @@ impl Engine {
             precompile_output: Buffer::with_capacity(256),
             identity_output: Bytes::new(),
             frames: Vec::new(),
+            hashes: Box::into_raw(HashCache::new()),
             native_stack: NativeStack::new(host_stack),
             world: None,
             journal: ptr::null_mut(),
@@ -234,7 +238,7 @@ impl Engine {
     #[cold]
     fn add_frame(&mut self) {
         let frame = CallFrame {
-            core: Frame::new(self.frames.len(), ptr::null()),
+            core: Frame::new(self.frames.len(), self.hashes),
             engine: ptr::null_mut(),
             account: 0,
             is_static: false,
@@ -302,6 +306,8 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
+        // SAFETY: `new` took the pointer from a box.
+        drop(unsafe { Box::from_raw(self.hashes) });
         for &frame in &self.frames {
             // SAFETY: `add_frame` took each pointer from a box.
             drop(unsafe { Box::from_raw(frame) });
