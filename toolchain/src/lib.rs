@@ -56,13 +56,14 @@ mod toolchain;
 pub mod trace;
 pub mod workload;
 
+pub use alloy_primitives::Bytes;
 pub use archive::{Archive, Guidance};
 pub use cache::Cache;
 pub use compare::{Difference, compare};
 pub use compile::{Contract, distinct_code};
 pub use emulator::{Fault, Outcome};
 pub use error::Error;
-pub use evm2llvm_lower::{Emit, Extension, Fork, OptLevel, Options, PASSES, Target};
+pub use evm2llvm_lower::{Compiled, Emit, Extension, Fork, OptLevel, Options, PASSES, Target};
 pub use evm2llvm_protocol::{self as protocol, Account, Job, Receipt, Status};
 pub use files::write_atomically;
 pub use toolchain::{Engine, Program, Toolchain};

@@ -1,19 +1,20 @@
 //! Profiles that do not fit what runs: taken from other calldata, and from relatives of the code.
 
 use evm2llvm::{Error, Job, Options, Program, Toolchain, profile::Profile};
-use revm::bytecode::opcode::{PUSH0, PUSH20, PUSH32};
+use evm2llvm_frontend::disassemble::disassemble;
+use revm::bytecode::opcode::{PUSH20, PUSH32};
 
 use crate::random::Random;
 
 /// The same code but for some long immediates, and perhaps any one byte.
-fn relative(code: &[u8], random: &mut Random) -> Vec<u8> {
-    let (mut code, mut pc) = (code.to_vec(), 0);
-    while let Some(&opcode) = code.get(pc) {
-        let len = if (PUSH0..=PUSH32).contains(&opcode) { usize::from(opcode - PUSH0) } else { 0 };
-        if [PUSH20, PUSH32].contains(&opcode) && pc + len < code.len() && random.percent(60) {
-            code[pc + random.within(1..=len)] = random.bits() as u8;
+fn relative(original: &[u8], random: &mut Random) -> Vec<u8> {
+    let long_pushes =
+        disassemble(original).filter(|i| [PUSH20, PUSH32].contains(&i.opcode) && !i.immediate.is_empty());
+    let mut code = original.to_vec();
+    for push in long_pushes {
+        if random.percent(60) {
+            code[push.pc + random.within(1..=push.immediate.len())] = random.bits() as u8;
         }
-        pc += 1 + len;
     }
     if !code.is_empty() && random.percent(15) {
         let any = random.below(code.len());
