@@ -4,7 +4,7 @@ use std::{sync::Arc, thread, time::Duration};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use ureq::{Agent, http::Uri, tls::TlsConfig};
+use ureq::{Agent, Timeout, http::Uri, tls::TlsConfig};
 
 use crate::Error;
 
@@ -71,7 +71,13 @@ impl Node {
     }
 
     fn post(&self, request: &str) -> Result<Value, Failure> {
-        let broken = |error: ureq::Error| Failure::Passing(error.to_string(), None);
+        let broken = |error| match error {
+            // Asking again would only add to the work of a node that is still at it.
+            ureq::Error::Timeout(Timeout::Global) => {
+                Failure::Lasting(format!("no answer within {} s", CALL_TIMEOUT.as_secs()))
+            }
+            error => Failure::Passing(error.to_string(), None),
+        };
         let mut response =
             self.agent.post(&self.url).content_type("application/json").send(request).map_err(broken)?;
         let status = response.status();
