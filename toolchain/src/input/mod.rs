@@ -5,6 +5,7 @@ mod contents;
 mod contracts;
 mod hex;
 mod raw;
+mod reader;
 mod solc_text;
 mod undeployed;
 
