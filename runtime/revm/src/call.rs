@@ -7,17 +7,14 @@ use evm2llvm_runtime::arithmetic::is_zero;
 use evm2llvm_runtime::{Data, U256};
 use revm::bytecode::opcode::{CALL, CALLCODE, DELEGATECALL, STATICCALL};
 use revm::handler::handle_reservoir_remaining_gas;
-use revm::interpreter::{
-    CallInput, CallInputs, CallScheme, CallValue, Gas, GasTracker, InstructionResult, InterpreterResult,
-};
+use revm::interpreter::{Gas, GasTracker, InstructionResult, InterpreterResult};
+use revm::primitives::Bytes;
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
-use revm::primitives::{B256, Bytes};
-use revm::state::Bytecode;
 
-use crate::engine::{CallFrame, Engine};
-use crate::precompile::{IDENTITY, deciding_input};
-use crate::words::{mask_address, word_to_address};
+use crate::engine::Engine;
+use crate::frames::CallFrame;
+use crate::words::mask_address;
 use crate::world::Fault;
 
 pub const MAX_DEPTH: usize = CALL_STACK_LIMIT as usize;
@@ -104,62 +101,6 @@ impl Engine {
     pub fn passable(&self, tracker: &GasTracker) -> u64 {
         self.prices.call_stipend_reduction(tracker.remaining())
     }
-
-    /// What revm would tell the precompile in `row` of a call from which `frame` is set up.
-    pub fn precompile_inputs(&self, frame: &CallFrame, row: u32, opcode: u8) -> CallInputs {
-        let value = frame.core.value;
-        let (scheme, value) = match opcode {
-            CALL => (CallScheme::Call, CallValue::Transfer(value)),
-            CALLCODE => (CallScheme::CallCode, CallValue::Transfer(value)),
-            DELEGATECALL => (CallScheme::DelegateCall, CallValue::Apparent(value)),
-            _ => (CallScheme::StaticCall, CallValue::Transfer(value)),
-        };
-        CallInputs {
-            input: CallInput::SharedBuffer(0..0),
-            return_memory_offset: 0..0,
-            gas_limit: frame.tracker.limit(),
-            reservoir: frame.tracker.reservoir(),
-            bytecode_address: self.accounts[row].value.address.0,
-            known_bytecode: (B256::ZERO, Bytecode::default()),
-            target_address: self.accounts[frame.account].value.address.0,
-            caller: word_to_address(&frame.core.caller).0,
-            value,
-            scheme,
-            is_static: frame.is_static,
-            charged_new_account_state_gas: false,
-        }
-    }
-
-    /// Runs a precompile on the input and gas that `frame` was given, and leaves its output there.
-    #[inline(never)]
-    unsafe fn call_precompile(
-        &mut self,
-        frame: &mut CallFrame,
-        row: u32,
-        opcode: u8,
-    ) -> Result<InstructionResult, Fault> {
-        let (number, mut inputs) =
-            (self.accounts[row].key.as_limbs()[0], self.precompile_inputs(frame, row, opcode));
-        let (input, caller) = (frame.core.input, self.frame_at(frame.core.depth.0 - 1));
-        // SAFETY: the input lies in the calling frame's memory.
-        let bytes = unsafe {
-            let memory = &mut (*caller).core.memory;
-            match number {
-                IDENTITY => input.as_reversed(),
-                _ => memory
-                    .read(memory.offset_of(input), deciding_input(number, input, inputs.gas_limit).len()),
-            }
-        };
-        let result = self.world().precompile(&mut inputs, bytes)?;
-        frame.tracker = *result.gas.tracker();
-        frame.core.output = if number == IDENTITY {
-            self.identity_output = result.output;
-            Data::of_reversed(&self.identity_output)
-        } else {
-            self.precompile_output.fill(&result.output, 0)
-        };
-        Ok(result.result)
-    }
 }
 
 #[inline(always)]
@@ -178,7 +119,7 @@ pub unsafe fn call(frame: *mut CallFrame, gas: i64, input: Data, opcode: u8) -> 
         let callee = (*engine).pay_for_call(parent, opcode, sends_value)?;
 
         let depth = parent.core.depth.0 + 1;
-        let child = (*engine).frame_at(depth);
+        let child = (*engine).frames.at(depth);
         (*child).tracker = GasTracker::new(callee.gas_limit, callee.gas_limit, parent.tracker.reservoir());
         (*child).core.output = Data::EMPTY;
         let result = if depth > MAX_DEPTH {

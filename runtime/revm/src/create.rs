@@ -14,7 +14,8 @@ use revm::state::Bytecode;
 
 use crate::accounts::code_of;
 use crate::call::{MAX_DEPTH, charge, interpreter_result, output_bytes, take_back_gas};
-use crate::engine::{CallFrame, Engine};
+use crate::engine::Engine;
+use crate::frames::CallFrame;
 use crate::words::address_to_word;
 use crate::world::Fault;
 
@@ -42,7 +43,7 @@ pub unsafe fn create(
         if let Some(address) = created {
             parent.core.operands[0] = address_to_word(&address);
         } else if result == InstructionResult::Revert {
-            parent.core.return_data = (*(*engine).frame_at(depth)).core.output;
+            parent.core.return_data = (*(*engine).frames.at(depth)).core.output;
         }
         let paid_in_vain = created.is_none() && inputs.charged_create_state_gas();
         let state_gas = if paid_in_vain { (*engine).prices.create_state_gas() } else { 0 };
@@ -133,7 +134,7 @@ pub unsafe fn run(engine: *mut Engine, inputs: &CreateInputs, depth: usize) -> R
         let undo_len = this.undo.len();
 
         let bytecode = Bytecode::new_legacy(inputs.init_code().clone());
-        let frame = this.frame_at(depth);
+        let frame = this.frames.at(depth);
         (*frame).core.address = this.accounts[row].key;
         (*frame).core.caller = this.accounts[creator_row].key;
         (*frame).core.value = value;

@@ -4,9 +4,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
-use evm2llvm_runtime::{
-    Buffer, Entry, Environment, Frame, HashCache, NativeStack, Program, ReversedCode, Status, U256,
-};
+use evm2llvm_runtime::{Buffer, Entry, Environment, Program, ReversedCode, U256};
 use revm::Database;
 use revm::context::result::EVMError;
 use revm::context::{Block, BlockEnv, Cfg, CfgEnv, ContextError, Transaction, TransactionType};
@@ -15,13 +13,14 @@ use revm::context_interface::context::take_error;
 use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::database_interface::DBErrorMarker;
 use revm::handler::PrecompileProvider;
-use revm::interpreter::{GasTracker, InstructionResult, InterpreterResult};
+use revm::interpreter::InterpreterResult;
 use revm::primitives::Bytes;
 use revm::primitives::hardfork::SpecId;
 
 use crate::accounts::Account;
+use crate::frames::Frames;
 use crate::precompile::PrecompileSet;
-use crate::storage::{Slot, Undo};
+use crate::storage::{StorageSlot, Undo};
 use crate::storage_prices::StoragePrices;
 use crate::table::Table;
 use crate::words::{AlignedAddress, address_to_word, hash_to_word};
@@ -36,18 +35,6 @@ pub enum Abort {
     Host,
     MemoryLimit,
     BrokenFact,
-}
-
-/// A [`Frame`] with what the hooks keep beside it.
-#[repr(C)]
-pub struct CallFrame {
-    pub core: Frame,
-    pub engine: *mut Engine,
-    /// The row of the account whose storage this frame uses.
-    pub account: u32,
-    pub is_static: bool,
-    /// The refund and the state gas. The gas left is in step only while a hook needs it to be.
-    pub tracker: GasTracker,
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +60,7 @@ pub struct Engine {
     pub sender: u32,
     /// Moves on whenever an account may have gone cold or changed its code.
     pub epoch: u32,
-    pub storage: Table<Slot>,
+    pub storage: Table<StorageSlot>,
     pub transient: Table<U256>,
     pub undo: Vec<Undo>,
     pub abort: Option<Abort>,
@@ -87,9 +74,7 @@ pub struct Engine {
     pub precompile_output: Buffer,
     /// The same for the identity precompile, whose output needs no reversal.
     pub identity_output: Bytes,
-    frames: Vec<*mut CallFrame>,
-    hashes: *mut HashCache,
-    native_stack: NativeStack,
+    pub frames: Frames,
     world: Option<NonNull<dyn World>>,
     journal: *mut Journal,
 }
@@ -118,9 +103,7 @@ impl Engine {
             transaction_input: Buffer::with_capacity(4096),
             precompile_output: Buffer::with_capacity(256),
             identity_output: Bytes::new(),
-            frames: Vec::new(),
-            hashes: Box::into_raw(HashCache::new()),
-            native_stack: NativeStack::new(host_stack),
+            frames: Frames::new(host_stack),
             world: None,
             journal: ptr::null_mut(),
         })
@@ -228,66 +211,6 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub fn frame_at(&mut self, depth: usize) -> *mut CallFrame {
-        if depth == self.frames.len() {
-            self.add_frame();
-        }
-        self.frames[depth]
-    }
-
-    #[cold]
-    fn add_frame(&mut self) {
-        let frame = CallFrame {
-            core: Frame::new(self.frames.len(), self.hashes),
-            engine: ptr::null_mut(),
-            account: 0,
-            is_static: false,
-            tracker: GasTracker::default(),
-        };
-        self.frames.push(Box::into_raw(Box::new(frame)));
-    }
-
-    /// Runs a frame whose code, input, addresses and tracker are set.
-    ///
-    /// # Safety
-    /// As for [`NativeStack::execute`], and a world must be attached.
-    #[inline(always)]
-    pub unsafe fn run(this: *mut Self, frame: *mut CallFrame, entry: Entry) -> InstructionResult {
-        // SAFETY: the caller's promise.
-        unsafe {
-            (*frame).engine = this;
-            (*frame).core.environment.0 = &raw const (*this).environment;
-            (*frame).core.gas = (*frame).tracker.remaining() as i64;
-            let status = NativeStack::execute(&raw mut (*this).native_stack, frame.cast(), entry);
-            (*frame).tracker.set_remaining((*frame).core.gas as u64);
-            match status {
-                Status::Return => InstructionResult::Return,
-                Status::Stop => InstructionResult::Stop,
-                Status::Revert => InstructionResult::Revert,
-                Status::SelfDestruct => InstructionResult::SelfDestruct,
-                halt => (*this).halt(&mut *frame, halt),
-            }
-        }
-    }
-
-    #[cold]
-    fn halt(&mut self, frame: &mut CallFrame, status: Status) -> InstructionResult {
-        frame.tracker.spend_all();
-        frame.core.output.len.0 = 0;
-        match status {
-            Status::InvalidOpcode => return InstructionResult::OpcodeNotFound,
-            Status::InvalidJump => return InstructionResult::InvalidJump,
-            Status::StackUnderflow => return InstructionResult::StackUnderflow,
-            Status::StackOverflow => return InstructionResult::StackOverflow,
-            Status::ReturnDataOutOfBounds => return InstructionResult::OutOfOffset,
-            Status::MemoryLimit => self.abort = Some(Abort::MemoryLimit),
-            Status::BrokenFact => self.abort = Some(Abort::BrokenFact),
-            _ => {}
-        }
-        InstructionResult::OutOfGas
-    }
-
-    #[inline(always)]
     pub fn checkpoint(&mut self) -> Checkpoint {
         Checkpoint { journal: self.journal().checkpoint(), undo: self.undo.len() }
     }
@@ -300,17 +223,6 @@ impl Engine {
         } else {
             self.journal().checkpoint_revert(checkpoint.journal);
             self.undo_to(checkpoint.undo);
-        }
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        // SAFETY: `new` took the pointer from a box.
-        drop(unsafe { Box::from_raw(self.hashes) });
-        for &frame in &self.frames {
-            // SAFETY: `add_frame` took each pointer from a box.
-            drop(unsafe { Box::from_raw(frame) });
         }
     }
 }
@@ -328,17 +240,5 @@ fn block_environment(cfg: &CfgEnv, block: &BlockEnv) -> Environment {
         blob_base_fee: U256::from(block.blob_gasprice().unwrap_or(0)),
         slot_number: U256::from(block.slot_num),
         ..Environment::default()
-    }
-}
-
-/// The transaction's refund counter, for a trace.
-///
-/// # Safety
-/// `frame` must be the running frame of an [`Evm`](crate::Evm).
-pub unsafe fn refund(frame: *const Frame) -> i64 {
-    // SAFETY: the frame starts a `CallFrame`, and all those above it are live.
-    unsafe {
-        let frames = &(*(*frame.cast::<CallFrame>()).engine).frames;
-        frames[..=(*frame).depth.0].iter().map(|&frame| (*frame).tracker.refunded()).sum()
     }
 }

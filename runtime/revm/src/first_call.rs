@@ -62,7 +62,7 @@ unsafe fn enter(
             return ended(InstructionResult::Stop);
         }
 
-        let frame = this.frame_at(0);
+        let frame = this.frames.at(0);
         (*frame).core.address = this.accounts[row].key;
         (*frame).core.caller = this.environment.origin;
         (*frame).core.value = tx.value;

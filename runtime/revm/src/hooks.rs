@@ -8,7 +8,8 @@ use revm::bytecode::opcode::CREATE2;
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{BLOCK_HASH_HISTORY, Bytes, Log, LogData, keccak256};
 
-use crate::engine::{CallFrame, Engine};
+use crate::engine::Engine;
+use crate::frames::CallFrame;
 use crate::moves::push_in_place;
 use crate::words::{hash_to_word, mask_address, words_to_hashes};
 use crate::world::Fault;

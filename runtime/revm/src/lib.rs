@@ -16,6 +16,7 @@ mod create;
 mod engine;
 mod evm;
 mod first_call;
+mod frames;
 mod handler;
 mod hooks;
 mod intrinsic_gas;
@@ -28,5 +29,5 @@ mod table;
 mod words;
 mod world;
 
-pub use engine::refund;
 pub use evm::{DEFAULT_HOST_STACK, EthContext, Evm, StockEvm};
+pub use frames::refund;

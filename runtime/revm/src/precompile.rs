@@ -1,13 +1,19 @@
 //! Calls to the guest's precompiles.
 
 use evm2llvm_runtime::{Data, U256};
-use revm::primitives::AddressSet;
+use revm::bytecode::opcode::{CALL, CALLCODE, DELEGATECALL};
+use revm::interpreter::{CallInput, CallInputs, CallScheme, CallValue, InstructionResult};
 use revm::primitives::hardfork::SpecId;
+use revm::primitives::{AddressSet, B256};
+use revm::state::Bytecode;
 
-use crate::words::address_to_word;
+use crate::engine::Engine;
+use crate::frames::CallFrame;
+use crate::words::{address_to_word, word_to_address};
+use crate::world::Fault;
 
 /// Given its input back to front, this one gives its output so too.
-pub const IDENTITY: u64 = 4;
+const IDENTITY: u64 = 4;
 /// P256VERIFY, which stands apart from the others.
 const P256_ADDRESS: u64 = 0x100;
 
@@ -39,6 +45,67 @@ impl PrecompileSet {
     }
 }
 
+impl Engine {
+    /// What revm would tell the precompile in `row` of a call from which `frame` is set up.
+    pub fn precompile_inputs(&self, frame: &CallFrame, row: u32, opcode: u8) -> CallInputs {
+        let value = frame.core.value;
+        let (scheme, value) = match opcode {
+            CALL => (CallScheme::Call, CallValue::Transfer(value)),
+            CALLCODE => (CallScheme::CallCode, CallValue::Transfer(value)),
+            DELEGATECALL => (CallScheme::DelegateCall, CallValue::Apparent(value)),
+            _ => (CallScheme::StaticCall, CallValue::Transfer(value)),
+        };
+        CallInputs {
+            input: CallInput::SharedBuffer(0..0),
+            return_memory_offset: 0..0,
+            gas_limit: frame.tracker.limit(),
+            reservoir: frame.tracker.reservoir(),
+            bytecode_address: self.accounts[row].value.address.0,
+            known_bytecode: (B256::ZERO, Bytecode::default()),
+            target_address: self.accounts[frame.account].value.address.0,
+            caller: word_to_address(&frame.core.caller).0,
+            value,
+            scheme,
+            is_static: frame.is_static,
+            charged_new_account_state_gas: false,
+        }
+    }
+
+    /// Runs a precompile on the input and gas that `frame` was given, and leaves its output there.
+    ///
+    /// # Safety
+    /// The input must be a view of the calling frame's memory.
+    #[inline(never)]
+    pub unsafe fn call_precompile(
+        &mut self,
+        frame: &mut CallFrame,
+        row: u32,
+        opcode: u8,
+    ) -> Result<InstructionResult, Fault> {
+        let (number, mut inputs) =
+            (self.accounts[row].key.as_limbs()[0], self.precompile_inputs(frame, row, opcode));
+        let (input, caller) = (frame.core.input, self.frames.at(frame.core.depth.0 - 1));
+        // SAFETY: the input lies in the calling frame's memory.
+        let bytes = unsafe {
+            let memory = &mut (*caller).core.memory;
+            match number {
+                IDENTITY => input.as_reversed(),
+                _ => memory
+                    .read(memory.offset_of(input), deciding_input(number, input, inputs.gas_limit).len()),
+            }
+        };
+        let result = self.world().precompile(&mut inputs, bytes)?;
+        frame.tracker = *result.gas.tracker();
+        frame.core.output = if number == IDENTITY {
+            self.identity_output = result.output;
+            Data::of_reversed(&self.identity_output)
+        } else {
+            self.precompile_output.fill(&result.output, 0)
+        };
+        Ok(result.result)
+    }
+}
+
 /// A start of `input` on which the precompile at `address` does exactly what it does on all of it.
 ///
 /// A call does not pay for its input, and the input must be turned round for the precompile. Without
@@ -46,7 +113,7 @@ impl PrecompileSet {
 ///
 /// # Safety
 /// `input` must be live.
-pub unsafe fn deciding_input(address: u64, input: Data, gas: u64) -> Data {
+unsafe fn deciding_input(address: u64, input: Data, gas: u64) -> Data {
     /// Longer than any precompile of fixed size accepts or reads.
     const SHORT: usize = 544;
     if input.len() <= SHORT {

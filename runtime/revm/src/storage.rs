@@ -4,7 +4,8 @@ use evm2llvm_runtime::U256;
 use evm2llvm_runtime::arithmetic::limbs_equal;
 use revm::state::EvmStorageSlot;
 
-use crate::engine::{CallFrame, Engine};
+use crate::engine::Engine;
+use crate::frames::CallFrame;
 use crate::moves::push_in_place;
 use crate::world::Fault;
 
@@ -22,7 +23,7 @@ enum Warmth {
 
 /// Aligned so that the size of its row is a power of two, which is quicker to index.
 #[repr(C, align(16))]
-pub struct Slot {
+pub struct StorageSlot {
     present: U256,
     original: U256,
     /// The account's slot that was read before this one.
@@ -30,7 +31,7 @@ pub struct Slot {
     warmth: Warmth,
 }
 
-impl Slot {
+impl StorageSlot {
     #[inline(always)]
     fn unread(warmth: Warmth) -> Self {
         Self { present: U256::ZERO, original: U256::ZERO, previous: NO_SLOT, warmth }
@@ -52,7 +53,7 @@ pub enum Undo {
 
 impl Engine {
     pub fn list_slot(&mut self, account: u32, key: &U256) {
-        self.storage.find_or_insert(account, key, || Slot::unread(Warmth::Listed));
+        self.storage.find_or_insert(account, key, || StorageSlot::unread(Warmth::Listed));
     }
 
     /// The row of the frame's slot whose key is its first operand, if that is warm and quick to find.
@@ -67,7 +68,7 @@ impl Engine {
     #[inline(always)]
     fn slot(&mut self, frame: &CallFrame, gas: &mut i64, cold_gas: i64) -> Result<u32, Fault> {
         let (account, key) = (frame.account, &frame.core.operands[0]);
-        let row = self.storage.find_or_insert(account, key, || Slot::unread(Warmth::Unread));
+        let row = self.storage.find_or_insert(account, key, || StorageSlot::unread(Warmth::Unread));
         let warmth = self.storage[row].value.warmth;
         if matches!(warmth, Warmth::Cold | Warmth::Unread) {
             *gas -= cold_gas;
