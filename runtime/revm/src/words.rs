@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use evm2llvm_runtime::U256;
-use evm2llvm_runtime::bytes::{reverse, reverse_word, swap_word};
+use evm2llvm_runtime::bytes::{reverse, reverse_word};
 use revm::primitives::{Address, B256};
 
 /// An address at a place from which it can be copied a limb at a time.
@@ -54,7 +54,8 @@ pub fn hash_limbs(hash: &B256) -> [u64; 4] {
 #[inline]
 pub fn hash_to_word(hash: &B256) -> U256 {
     let mut word = U256::ZERO;
-    swap_word(&mut word, &U256::from_limbs(hash_limbs(hash)));
+    // SAFETY: both are 32 bytes long.
+    unsafe { reverse(core::ptr::from_mut(&mut word).cast(), hash.as_ptr_range().end, 32) };
     word
 }
 
