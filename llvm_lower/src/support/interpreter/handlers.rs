@@ -51,6 +51,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
             DUPN | SWAPN | EXCHANGE => self.shuffle_by_immediate(opcode, state),
             _ => match Shuffle::of(opcode, 0) {
                 Some(shuffle) => {
+                    self.if_limb_rises(&state, shuffle);
                     state.stack.shuffle(emitter, shuffle);
                     self.next(state, 1);
                 }

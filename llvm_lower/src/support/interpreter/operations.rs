@@ -25,12 +25,20 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         }
         let stack = &mut state.stack;
         self.prepare(opcode, |depth| stack.read(emitter, depth));
-        let args: Vec<Word<'ctx>> = (0..inputs).map(|depth| stack.read(emitter, depth)).collect();
+        let before = stack.clone();
+        let read_args =
+            || -> Vec<Word<'ctx>> { (0..inputs).map(|depth| before.read(emitter, depth)).collect() };
+        let mut args = read_args();
         stack.pop(inputs);
         match opcode {
             ADD | SUB | MUL | DIV | MOD | SHL => self.if_narrow(opcode, &state, &args),
             MLOAD | MSTORE => self.if_aligned(opcode, &state, &args),
             _ => {}
+        }
+        if emitter.xlen == 32 && matches!(opcode, ADD | SUB | MUL | DIV | MOD | SHL | MSTORE) {
+            // Two words would not stay in RV32's registers through those tests, so they are loaded again.
+            emitter.assembly("", "~{memory}", 0, &[]);
+            args = read_args();
         }
         emitter.owe(unpaid);
         let result = emitter.operate(opcode, &args, false);
@@ -81,6 +89,30 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                 self.if_all_zero(&[&|| rest(&[result])], || self.go_on(state, Some(narrowed(&result))));
             }
             self.go_on(state, Some(result));
+        });
+    }
+
+    /// Where no whole word can be held, a DUP or SWAP that brings up a limb holds that instead of moving it.
+    pub(super) fn if_limb_rises(&self, state: &State<'ctx>, shuffle: Shuffle) {
+        let (emitter, mut state) = (self.emitter, state.clone());
+        let (Shuffle::Copy(depth) | Shuffle::Swap(0, depth)) = shuffle else { return };
+        if emitter.xlen != 32 || emitter.options.trace || depth < state.stack.held.len() {
+            return;
+        }
+        let (inputs, outputs) = shuffle.arity();
+        state.stack.check(emitter, inputs, outputs);
+        let slot = state.stack.slot(emitter, depth);
+        let limb = |index: i64| emitter.load(emitter.offset(slot, 4 * index), 32);
+        self.if_all_zero(&[&|| limb(1), &|| emitter.any((2..8).map(limb))], || {
+            let risen = emitter.word(limb(0), Fact::unsigned(32));
+            if inputs == outputs {
+                match state.stack.held.first() {
+                    Some(top) => emitter.store(slot, emitter.fit(top, 256)),
+                    None => emitter.move_word(state.stack.slot(emitter, 0), slot, false),
+                }
+                state.stack.pop(1);
+            }
+            self.go_on(&state, Some(risen));
         });
     }
 
