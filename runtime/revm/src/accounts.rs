@@ -123,11 +123,12 @@ impl Engine {
         let world = self.world();
         let account = &mut self.accounts[row].value;
         if account.state.is_null() {
-            let (state, is_new) = world.account(&account.address, skip_cold && !account.is_warm)?;
-            // What revm loaded by itself, before any frame, stays warm.
-            account.is_warm |= !is_new;
+            let found = world.account(&account.address, skip_cold && !account.is_warm);
+            // Even if that failed, since the standard library's map makes room as soon as it misses a key.
             self.follow_accounts();
-            self.accounts[row].value.state = state;
+            let ((state, is_new), account) = (found?, &mut self.accounts[row].value);
+            // What revm loaded by itself, before any frame, stays warm.
+            (account.state, account.is_warm) = (state, account.is_warm || !is_new);
         }
         let account = &mut self.accounts[row].value;
         if account.is_warm {

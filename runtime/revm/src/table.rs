@@ -10,6 +10,7 @@ use core::cmp::Ordering;
 use core::ops::{Index, IndexMut};
 
 use evm2llvm_runtime::U256;
+use evm2llvm_runtime::arithmetic::limbs::{LIMBS, Limb, limbs};
 use evm2llvm_runtime::arithmetic::limbs_equal;
 
 use crate::moves::push_with;
@@ -27,7 +28,7 @@ pub struct Row<V> {
 }
 
 #[derive(PartialEq, Eq)]
-struct OverflowKey([u64; 4], u32);
+struct OverflowKey([Limb; LIMBS], u32);
 
 impl Ord for OverflowKey {
     #[inline(always)]
@@ -108,7 +109,7 @@ impl<V> Table<V> {
     #[cold]
     #[inline(never)]
     fn find_in_overflow(&self, owner: u32, key: &U256) -> Option<u32> {
-        self.overflow.get(&OverflowKey(*key.as_limbs(), owner)).copied()
+        self.overflow.get(&OverflowKey(*limbs(key), owner)).copied()
     }
 
     /// Finds a key, or else keeps a place for it, which must be the next to be [filled](Self::insert).
@@ -120,7 +121,7 @@ impl<V> Table<V> {
     #[cold]
     #[inline(never)]
     fn claim_in_overflow(&mut self, owner: u32, key: &U256, new: u32) -> Result<u32, Vacancy> {
-        let index = *self.overflow.entry(OverflowKey(*key.as_limbs(), owner)).or_insert(new);
+        let index = *self.overflow.entry(OverflowKey(*limbs(key), owner)).or_insert(new);
         if index == new { Err(Vacancy(END)) } else { Ok(index) }
     }
 

@@ -85,7 +85,12 @@ where
 
     fn account(&mut self, address: &AlignedAddress, skip: bool) -> Result<(*mut Account, bool), Fault> {
         let Context { journaled_state: journal, error, .. } = &mut self.ctx;
-        let vacant = match journal.inner.state.entry(address.0) {
+        let state = &mut journal.inner.state;
+        if state.len() == state.capacity() {
+            // Each move of the map is dear, and more so for us, who must then find every account again.
+            state.reserve(3 * state.len());
+        }
+        let vacant = match state.entry(address.0) {
             Entry::Occupied(present) => return Ok((present.into_mut(), false)),
             Entry::Vacant(_) if skip => return Err(Fault::Halt),
             Entry::Vacant(vacant) => vacant,

@@ -4,7 +4,7 @@
 //! other way round, so these work on the machine's limbs, and serve ruint's type.
 
 mod division;
-pub(crate) mod limbs;
+pub mod limbs;
 #[cfg(test)]
 mod tests;
 
