@@ -14,6 +14,7 @@ const ENTRIES: usize = 512;
 const BUCKETS: usize = 1024;
 const EMPTY: u16 = u16::MAX;
 
+#[repr(C)]
 struct Entry {
     pair: [U256; 2],
     hash: U256,
