@@ -149,6 +149,7 @@ fn frame_and_memory() -> Vec<Row> {
         ("JUMP", "@next JUMP next:".to_owned()),
         ("JUMPI", "a @next JUMPI next:".to_owned()),
         ("JUMP computed", "a @next ADD JUMP next:".to_owned()),
+        ("KECCAK256 of a new pair", "96 CALLDATALOAD 32 MSTORE n 0 MSTORE 64 0 KECCAK256".to_owned()),
         ("MSTORE growing", "a MSIZE MSTORE".to_owned()),
     ];
     rows.extend(control.map(|(name, body)| Row::new(name, body, &[], 25)));
