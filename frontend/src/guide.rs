@@ -10,8 +10,10 @@ use crate::code::Pc;
 pub struct Guide {
     /// Makes the object serve a whole family.
     pub shape: Option<Shape>,
-    /// The starts of the blocks to compile. The others exit.
-    pub hot: Option<BTreeSet<Pc>>,
+    /// The starts of the blocks that have run. The others are laid out of the way.
+    pub seen: Option<BTreeSet<Pc>>,
+    /// The others are not compiled at all, and exit.
+    pub is_partial: bool,
     /// Loads whose results have always been small, and are worth a guard.
     pub small_loads: BTreeSet<Pc>,
     /// Loads whose results have not, and must not have one.
@@ -30,8 +32,13 @@ pub struct Shape {
 }
 
 impl Guide {
+    pub fn has_seen(&self, pc: Pc) -> bool {
+        self.seen.as_ref().is_none_or(|seen| seen.contains(&pc))
+    }
+
+    /// Whether the block that starts here is to be compiled.
     pub fn is_hot(&self, pc: Pc) -> bool {
-        self.hot.as_ref().is_none_or(|hot| hot.contains(&pc))
+        !self.is_partial || self.has_seen(pc)
     }
 }
 

@@ -172,6 +172,8 @@ impl Inst {
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
     pub pc: Pc,
+    /// It is a side of a branch that a profile has never seen taken.
+    pub is_rare: bool,
     pub params: Vec<Value>,
     /// The last is the terminator.
     pub insts: Vec<Inst>,

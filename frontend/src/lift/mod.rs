@@ -13,7 +13,6 @@ use cranelift_entity::EntityRef;
 use evm2llvm_runtime::abi::RETURN_SENTINEL;
 use evm2llvm_runtime::{Status, U256};
 
-use crate::Settings;
 use crate::code::{Action, Code, Instruction, Pc};
 use crate::evaluate::evaluate;
 use crate::facts::Fact;
@@ -22,6 +21,7 @@ use crate::ir::{
     Block, Condition, EntryFacts, Function, FunctionId, Inst, Op, Program, Switch, Value, Values,
 };
 use crate::opcode::{self, CALLDATALOAD, Effect, JUMPDEST, MLOAD};
+use crate::{Guide, Settings};
 
 /// A taller stack makes an exit too large to be worth a guard.
 const MAX_GUARDED_HEIGHT: usize = 96;
@@ -39,7 +39,8 @@ pub fn lift(code: &Code<'_>, plan: &Plan, settings: &Settings) -> Program {
     let over_budget = total > settings.max_weight || plan.root.over_budget;
     let mut program = Program { over_budget, ..Program::default() };
     let mut add = |graph: &Graph, function: Function, budget: u64| {
-        let shared = Shared { code, plan, calls: &calls, ids: &ids, trace: settings.trace };
+        let shared =
+            Shared { code, plan, calls: &calls, ids: &ids, guide: &settings.guide, trace: settings.trace };
         let lifter = Lifter { shared, graph, function, block: Function::ENTRY, stack: Vec::new(), gas: 0 };
         program.functions.push(lifter.lift(budget, settings));
     };
@@ -75,6 +76,7 @@ struct Shared<'a> {
     plan: &'a Plan,
     calls: &'a Calls,
     ids: &'a BTreeMap<Callee, FunctionId>,
+    guide: &'a Guide,
     trace: bool,
 }
 
@@ -186,6 +188,11 @@ impl Lifter<'_> {
             End::Branch { taken: None, fall } => self.fall(instruction, fall.expect("a branch has a side")),
             End::Branch { taken: Some(target), fall: Some(fall) } => {
                 let sides = [pc, instruction.next].map(|pc| self.function.add_block(pc));
+                let taken = if let Target::Node(node) = target { Some(*node) } else { None };
+                for (side, node) in sides.into_iter().zip([taken, Some(*fall)]) {
+                    self.function.blocks[side].is_rare =
+                        node.is_some_and(|node| !self.shared.guide.has_seen(self.graph.nodes[node].pc));
+                }
                 self.emit(pc, Op::Branch(sides), &[self.stack[self.stack.len() - 2]], 0);
                 self.within(sides[0], |lifter| lifter.take(instruction, target));
                 self.within(sides[1], |lifter| lifter.fall(instruction, *fall));

@@ -72,7 +72,7 @@ impl<'ctx> Body<'_, '_, 'ctx> {
     }
 
     fn branch(&mut self, condition: Value, sides: [Block; 2]) {
-        let odds = match sides.map(|side| self.is_cold(side)) {
+        let odds = match sides.map(|side| self.function.blocks[side].is_rare || self.is_cold(side)) {
             [true, false] => Odds::Rare,
             [false, true] => Odds::Usual,
             _ => Odds::Even,

@@ -104,7 +104,8 @@ impl Family {
         };
         let guide = Guide {
             shape: variant.is_family.then(|| family::shape(&self.code, &self.varying)),
-            hot: (!variant.is_whole).then(|| self.hot.clone()),
+            seen: Some(self.hot.clone()),
+            is_partial: !variant.is_whole,
             small_loads: loads(&|count, bits| {
                 count >= LEAST_SMALL_LOADS && (1..=SMALL_BITS).contains(&bits) && self.blocks > 2
             }),
