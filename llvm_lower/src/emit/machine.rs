@@ -141,6 +141,23 @@ impl<'ctx> Emitter<'ctx> {
         self.assembly(&format!("bgez x{high}, 1f\ntail {LEAVE_SYMBOL}\n1:"), "", 0, &[]);
     }
 
+    /// Charges a little gas, and checks it if `must_check` or if that costs nothing more.
+    pub fn pay(&self, gas: u64, must_check: bool) {
+        let &[low, high] = self.gas_registers() else {
+            self.charge_static(gas);
+            return if must_check {
+                self.check_gas()
+            };
+        };
+        // Gas never falls far below zero unchecked, so while the low half is not negative, all is well.
+        let text = format!(
+            "addi x{low}, x{low}, -{gas}\nbgez x{low}, 1f\n\
+             addi $0, x{low}, {gas}\nsltiu $0, $0, {gas}\nsub x{high}, x{high}, $0\n\
+             bgez x{high}, 1f\ntail {LEAVE_SYMBOL}\n1:"
+        );
+        self.assembly(&text, &format!("=&r,={{x{low}}},={{x{high}}}"), 3, &[]);
+    }
+
     /// Starts a basic block that LLVM cannot merge with this one, by checking the gas with a real branch.
     pub fn split_block(&self) {
         let high = self.read_register(*self.gas_registers().last().expect("there is one"));

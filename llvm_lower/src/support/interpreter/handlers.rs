@@ -14,13 +14,6 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         self.emitter.load_byte(self.emitter.offset(self.emitter.to_pointer(state.code), offset))
     }
 
-    pub(super) fn pay(&self, gas: u64) {
-        if gas != 0 {
-            self.emitter.charge_static(gas);
-            self.emitter.check_gas();
-        }
-    }
-
     pub(super) fn handler(&self, opcode: u8, mut state: State<'ctx>) {
         let emitter = self.emitter;
         let code = state.code;
@@ -38,11 +31,10 @@ impl<'ctx> Interpreter<'_, 'ctx> {
             _ if opcode::row(opcode).effect == Effect::Host => return self.operate(opcode, state, gas),
             _ => {}
         }
-        emitter.charge_static(gas);
         // A cheap opcode that shrinks the stack cannot run more often than others that have checked the gas.
         let (inputs, outputs) = opcode::arity(opcode);
-        if gas != 0 && (gas > MAX_UNCHECKED_GAS || outputs >= inputs) {
-            emitter.check_gas();
+        if gas != 0 {
+            emitter.pay(gas, gas > MAX_UNCHECKED_GAS || outputs >= inputs);
         }
         match opcode {
             JUMPDEST => self.next(state, 1),

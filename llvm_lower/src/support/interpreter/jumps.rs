@@ -41,7 +41,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     fn fall_unless_set(&self, state: &State<'ctx>, depth: usize, gas: u64, after: &State<'ctx>, len: i64) {
         let emitter = self.emitter;
         let fall = emitter.aside("fall", || {
-            self.pay(gas);
+            emitter.pay(gas, true);
             self.next(after.clone(), len);
         });
         emitter.leave_if(emitter.is_zero(state.stack.read(emitter, depth).int), Odds::Even, fall);
@@ -68,10 +68,10 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         );
         state.code = self.destination(target);
         if emitter.options.trace {
-            self.pay(gas);
+            emitter.pay(gas, true);
             return self.next(state, 0);
         }
-        self.pay(gas + self.gas(JUMPDEST));
+        emitter.pay(gas + self.gas(JUMPDEST), true);
         self.count_opcode();
         self.next(state, 1);
     }

@@ -20,6 +20,9 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         if !opcode::ends_frame(opcode) {
             stack.make_room(emitter, inputs, gives_limb);
         }
+        if emitter.xlen == 32 && stack.held.is_empty() && matches!(opcode, AND | OR | XOR) {
+            return self.limb_by_limb(opcode, state);
+        }
         if opcode == KECCAK256 {
             self.if_pair(&state);
         }
@@ -51,6 +54,18 @@ impl<'ctx> Interpreter<'_, 'ctx> {
             }
             self.go_on(&state, result);
         }
+    }
+
+    /// A bitwise opcode on two slots, whose words would not fit in RV32's registers.
+    fn limb_by_limb(&self, opcode: u8, mut state: State<'ctx>) {
+        let emitter = self.emitter;
+        for offset in (0..32).step_by(emitter.limb_bytes() as usize) {
+            let places = [0, 1].map(|depth| emitter.offset(state.stack.slot(emitter, depth), offset));
+            let limbs = places.map(|place| emitter.load_word(place, Fact::unsigned(emitter.xlen as usize)));
+            emitter.store(places[1], emitter.operate(opcode, &limbs, false).expect("it has a result").int);
+        }
+        state.stack.pop(1);
+        self.next(state, 1);
     }
 
     /// Grows memory over the opcode's ranges, and charges for their words.
