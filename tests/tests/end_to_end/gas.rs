@@ -1,6 +1,6 @@
 //! Runs programs at every gas limit from none to enough, and with a database that fails at each read.
 
-use evm2llvm::{Account, Fork, Job, Options, Status, native, workload::CONTRACT};
+use evm2llvm::{Account, Fork, Job, Options, Status, Target, native, workload::CONTRACT};
 use evm2llvm_tests::{
     assembler::assemble,
     switches::{Form, switch_program},
@@ -147,5 +147,21 @@ fn a_database_error_at_any_read_aborts_and_is_never_a_halt() {
         for outcome in check(&jobs, &Options::default(), engine) {
             assert_eq!(outcome.receipts[0].status, Status::DatabaseError);
         }
+    }
+}
+
+/// RV32 keeps the gas in two registers.
+#[test]
+fn gas_borrows_from_its_high_half() {
+    let fork = Fork(SpecId::PRAGUE);
+    let source = "9 top: 1 SWAP1 SUB DUP1 POP DUP1 @top JUMPI GAS 0 MSTORE 32 0 RETURN";
+    let limits: Vec<u64> = [1 << 31, 1 << 32, 3 << 32]
+        .into_iter()
+        .flat_map(|edge| (0..40).map(move |more| edge + 21_000 + more))
+        .collect();
+    let jobs = [(source.to_owned(), calls(fork, source, &limits))];
+    for engine in ENGINES {
+        let outcomes = check(&jobs, &Options { fork, target: Target::Riscv32, ..Options::default() }, engine);
+        assert!(outcomes[0].receipts.iter().all(|receipt| receipt.status == Status::Success));
     }
 }

@@ -20,7 +20,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         if !opcode::ends_frame(opcode) {
             stack.make_room(emitter, inputs, gives_limb);
         }
-        if emitter.xlen == 32 && stack.held.is_empty() && matches!(opcode, AND | OR | XOR) {
+        if emitter.xlen == 32 && stack.held.is_empty() && matches!(opcode, AND | OR | XOR | SUB) {
             return self.limb_by_limb(opcode, state);
         }
         if opcode == KECCAK256 {
@@ -56,13 +56,19 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         }
     }
 
-    /// A bitwise opcode on two slots, whose words would not fit in RV32's registers.
+    /// SUB or a bitwise opcode on two slots, whose words would not fit in RV32's registers.
     fn limb_by_limb(&self, opcode: u8, mut state: State<'ctx>) {
         let emitter = self.emitter;
+        let mut borrow = emitter.limb(0);
         for offset in (0..32).step_by(emitter.limb_bytes() as usize) {
             let places = [0, 1].map(|depth| emitter.offset(state.stack.slot(emitter, depth), offset));
             let limbs = places.map(|place| emitter.load_word(place, Fact::unsigned(emitter.xlen as usize)));
-            emitter.store(places[1], emitter.operate(opcode, &limbs, false).expect("it has a result").int);
+            let own = emitter.split(emitter.operate(opcode, &limbs, false).expect("it has a result").int)[0];
+            emitter.store(places[1], emitter.sub(own, borrow));
+            if opcode == SUB {
+                let wraps = emitter.or(emitter.below(limbs[0].int, limbs[1].int), emitter.below(own, borrow));
+                borrow = emitter.resize(wraps, emitter.xlen, false);
+            }
         }
         state.stack.pop(1);
         self.next(state, 1);
