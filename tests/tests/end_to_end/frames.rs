@@ -101,3 +101,13 @@ fn calls_in_a_row_reuse_their_frames() {
         assert_eq!((receipt.status, &receipt.output), (Status::Success, &calldata(&[U256::from(100_000)])));
     }
 }
+
+/// revm's map of accounts may move while refusing a load, for whichever number of accounts fills it.
+#[test]
+fn accounts_are_found_again_after_a_load_that_ran_out_of_gas() {
+    let source = "0 CALLDATALOAD top: DUP1 0x1000 ADD BALANCE POP 1 SWAP1 SUB DUP1 @top JUMPI \
+                  0 0 0 0 0 0xc1 500 CALL POP 0 0 0 0 7 0xc1 0 CALL";
+    let mut job = world_of(Fork::default(), &[source, "CALLVALUE @end JUMPI 0xdead BALANCE end:"]);
+    (1..=120).for_each(|accounts| _ = add_call(&mut job, calldata(&[U256::from(accounts)]), AMPLE_GAS));
+    check_everywhere(&[(source.to_owned(), job)]);
+}
