@@ -8,6 +8,7 @@ mod holding;
 mod jumps;
 mod loops;
 mod operations;
+mod shortcuts;
 mod stack;
 
 use evm2llvm_frontend::opcode::{self, INVALID, OpCode};
