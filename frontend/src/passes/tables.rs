@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Context;
 use crate::evaluate::{evaluate, low_mask};
 use crate::facts::{Expression, Facts};
-use crate::ir::{Block, Function, Inst, Op, Switch, Value};
+use crate::ir::{Block, BlockData, Function, Inst, Op, Switch, Value};
 use crate::opcode::{self, AND, CODECOPY, MLOAD, MSTORE, SHL, SHR};
 
 /// The most steps from an index to a target.
@@ -35,6 +35,10 @@ enum Step {
 }
 
 pub fn run(function: &mut Function, context: &Context<'_>) {
+    let has_switch = |data: &BlockData| matches!(data.insts.last(), Some(Inst { op: Op::Switch(_), .. }));
+    if !function.blocks.values().any(has_switch) {
+        return;
+    }
     let facts = Facts::new(function);
     let tables: Vec<_> = (facts.order.blocks.iter())
         .filter_map(|&block| Some((block, Finder { function, facts: &facts, context, block }.table()?)))

@@ -145,9 +145,10 @@ impl<'ctx> Emitter<'ctx> {
     pub fn pay(&self, gas: u64, must_check: bool) {
         let &[low, high] = self.gas_registers() else {
             self.charge_static(gas);
-            return if must_check {
-                self.check_gas()
-            };
+            if must_check {
+                self.check_gas();
+            }
+            return;
         };
         // Gas never falls far below zero unchecked, so while the low half is not negative, all is well.
         let text = format!(

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 pub use select::{Chosen, Forecast, Selection};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, toolchain::in_thread_pool, workload::Workload, write_atomically};
+use crate::{Error, files, toolchain::in_thread_pool, workload::Workload, write_atomically};
 
 /// Starts the file. A version byte follows, and then the profile in postcard's encoding.
 const MAGIC: &[u8; 16] = b"evm2llvm profile";
@@ -158,7 +158,7 @@ impl Profile {
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let bytes = fs::read(path).map_err(Error::at(path))?;
+        let bytes = files::read(path)?;
         let body = match bytes.strip_prefix(MAGIC) {
             Some([VERSION, body @ ..]) => body,
             Some([version, ..]) => {

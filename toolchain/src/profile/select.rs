@@ -4,14 +4,14 @@
 //! seen; and, if only one member is known, the means to recognise others of its family. Sizes start as
 //! estimates, which compiling replaces, until the choice fits.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::collections::BTreeMap;
 
 use alloy_primitives::Bytes;
 use evm2llvm_lower::{Guide, family};
 use object::{Object, ObjectSection, SectionKind};
 
 use super::{Family, Profile};
-use crate::{Contract, Error, Options, Toolchain, compile::Unit};
+use crate::{Contract, Error, Options, Toolchain, compile::Unit, files};
 
 const ROUNDS: usize = 4;
 /// Forecasts count no more of one contract in its busiest block, so that they describe a usual block.
@@ -166,7 +166,7 @@ impl Planner<'_> {
 }
 
 fn text_bytes(contract: &Contract) -> Result<u64, Error> {
-    let bytes = fs::read(&contract.object).map_err(Error::at(&contract.object))?;
+    let bytes = files::read(&contract.object)?;
     let file =
         object::File::parse(&*bytes).map_err(|error| Error::input(&contract.object, error.to_string()))?;
     let is_loaded = |kind: SectionKind| {
@@ -196,9 +196,10 @@ impl Toolchain {
         let mut planner = Planner { families, compiled: BTreeMap::new() };
         let required = self.compile(required, options)?;
         let spent = required.iter().map(text_bytes).sum::<Result<u64, Error>>()?;
-        let limit = budget.unwrap_or(u64::MAX).checked_sub(spent).ok_or_else(|| {
-            Error::input(Path::new("--size-budget"), format!("the inputs alone need {spent} bytes"))
-        })?;
+        let limit = budget
+            .unwrap_or(u64::MAX)
+            .checked_sub(spent)
+            .ok_or_else(|| Error::option("--size-budget", format!("the inputs alone need {spent} bytes")))?;
         for _ in 0..ROUNDS {
             let missing: Vec<_> = planner
                 .choose(limit, false)

@@ -98,7 +98,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         );
         let bit = emitter.and(emitter.lshr(bits, emitter.and(target, emitter.limb(7))), emitter.limb(1));
         emitter.halt_if(emitter.is_zero(bit), Status::InvalidJump);
-        emitter.add(emitter.get(field!(code.bytes)), target)
+        self.code_at(target)
     }
 
     /// Handles a PUSH2 that a jump follows, and otherwise carries on.

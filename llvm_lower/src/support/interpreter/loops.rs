@@ -106,8 +106,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
 
         let (pc, height) = emitter.place_of_loop_exit();
         let mut state = state.clone();
-        state.code = emitter.add(emitter.get(field!(code.bytes)), pc);
-        state.stack.top = emitter.plus(emitter.add(base, emitter.shl(height, emitter.limb(5))), -32);
+        (state.code, state.stack.top) = (self.code_at(pc), self.top_of(base, height));
         self.next(state, 0);
         emitter.enter(none);
     }

@@ -103,13 +103,21 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
     /// Interprets from `pc` with a stack of `height` slots. Comes back only after a jump to the sentinel.
     pub fn run(&self, pc: Int<'ctx>, height: Int<'ctx>) {
         let emitter = self.emitter;
-        let code = emitter.add(emitter.get(field!(code.bytes)), pc);
-        let top =
-            emitter.plus(emitter.add(emitter.get(field!(stack)), emitter.shl(height, emitter.limb(5))), -32);
+        let (code, top) = (self.code_at(pc), self.top_of(emitter.get(field!(stack)), height));
         emitter.set_jump_limit();
         emitter.watch_stores(true);
         self.call_handler(self.state(code, top, Vec::new()), None, LLVMTailCallKind::LLVMTailCallKindNone);
         emitter.watch_stores(false);
+    }
+
+    fn code_at(&self, pc: Int<'ctx>) -> Int<'ctx> {
+        self.emitter.add(self.emitter.get(field!(code.bytes)), pc)
+    }
+
+    /// The address of the last of `height` slots from `bottom`.
+    fn top_of(&self, bottom: Int<'ctx>, height: Int<'ctx>) -> Int<'ctx> {
+        let emitter = self.emitter;
+        emitter.plus(emitter.add(bottom, emitter.shl(height, emitter.limb(5))), -32)
     }
 
     fn state(&self, code: Int<'ctx>, top: Int<'ctx>, held: Vec<Word<'ctx>>) -> State<'ctx> {
