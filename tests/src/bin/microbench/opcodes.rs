@@ -13,7 +13,7 @@ use crate::{Result, measure_each, print_table};
 /// So that the opcode, and not the loop, is most of a turn.
 const COPIES: usize = 4;
 
-/// Turns that are not measured. A loop runs until its gas is gone, so its first turns count for little.
+/// Turns that are not measured. They include making the mirror, which few turns over a long range do not repay.
 const WARM_UP: usize = 4;
 
 /// The first of these is odd, so that no end of a range is aligned.
