@@ -97,6 +97,16 @@ pub fn written(opcode: u8, greatest: impl FnOnce(usize) -> u64) -> Option<(usize
     Some((offset, greatest(len))).filter(|range| range.1 != 0)
 }
 
+/// The positions of the lengths of the ranges that an opcode reads or fills at once, each only once.
+pub fn moved_lengths(opcode: u8) -> impl Iterator<Item = usize> {
+    let count = match opcode {
+        RETURN | REVERT => 0,
+        MCOPY => 1,
+        _ => 2,
+    };
+    row(opcode).ranges.iter().take(count).map(|&(_, len)| len)
+}
+
 pub fn name(opcode: u8) -> &'static str {
     OpCode::new(opcode).map_or("INVALID", OpCode::as_str)
 }

@@ -1,12 +1,12 @@
 //! Names, registers and limits on which generated code and the runtime agree.
 //!
-//! While a frame runs, `s7` holds the top of its memory, `s11` the [`Frame`] and `s10` its gas (with `s9`
+//! While a frame runs, `s7` holds the origin of its memory, `s11` the [`Frame`] and `s10` its gas (with `s9`
 //! as the high half on RV32). Gas is signed: once it is negative the frame has failed, and may run on
 //! only until something could observe it.
 
 use crate::{Frame, U256};
 
-/// The register that holds the top of EVM memory.
+/// The register that holds the origin of EVM memory.
 pub const MEMORY_REGISTER: u8 = 23;
 /// The register that holds the [`Frame`].
 pub const FRAME_REGISTER: u8 = 27;
@@ -19,7 +19,7 @@ pub const TOP_REGISTER: u8 = 17;
 
 /// The symbol of the [`Program`](crate::Program). Its version changes with the ABI, so that an archive
 /// built for another runtime fails to link.
-pub const PROGRAM_SYMBOL: &str = "evm2llvm_program_abi2";
+pub const PROGRAM_SYMBOL: &str = "evm2llvm_program_abi3";
 /// Ends the running frame with the [`Status`] in `a0`, which may be anything if the gas is negative.
 pub const LEAVE_SYMBOL: &str = "evm2llvm_leave";
 /// `void (const uint8_t *bytes, size_t len, uint8_t *out)`: Keccak-256, which a guest may define.
@@ -35,8 +35,8 @@ pub const STACK_LIMIT: usize = 1024;
 pub const MEMORY_LIMIT: u64 = 1 << 30;
 /// Bytes of memory that are allocated and zero when a frame starts.
 pub const INITIAL_MEMORY: usize = 2048;
-/// Up to this many bytes, a hash, a log or a precompile's input is cheap to reverse however often that is done.
-pub const SHORT_READ: usize = 128;
+/// A range of up to this many bytes is cheap to reverse, however often that is done.
+pub const SHORT_RANGE: usize = 128;
 /// The native stack that one contract may use, recursion aside.
 pub const CONTRACT_STACK_BOUND: usize = 256 << 10;
 /// Stands for the return address while the interpreter finishes an internal function for compiled code.
@@ -153,12 +153,18 @@ pub enum Helper {
     CopyCode,
     CopyReturnData,
     CopyMemory,
-    /// Reads a word that runs past the end of the input into [`Frame::scratch`]. Argument: offset.
-    LoadInputTail,
+    /// Reads a word of the input that is beyond its word limit into [`Frame::scratch`]. Argument: offset.
+    LoadInput,
     /// Makes memory ready up to a size.
     Reserve,
-    /// Writes a store through to the [mirror](crate::Mirror), which is on. Arguments: offset, length.
-    Reflect,
+    /// Turns memory round if a range that is about to be used makes that due. Arguments: its [`RangeUse`],
+    /// its length, and the operand that the use names.
+    ConsiderTurning,
+    /// Turns forward memory back to front.
+    TurnBack,
+    /// Moves [`Frame::scratch`] to or from forward memory, which may then turn. Arguments: offset, and the
+    /// bytes to store or 0 to load a word.
+    AccessForward,
     /// Builds the interpreter's stack. Arguments: an [exit's record](crate::exit), and its limbs.
     UnpackExit,
 }
@@ -181,13 +187,36 @@ impl Helper {
             Self::CopyCode => "evm2llvm_helper_copy_code",
             Self::CopyReturnData => "evm2llvm_helper_copy_return_data",
             Self::CopyMemory => "evm2llvm_helper_copy_memory",
-            Self::LoadInputTail => "evm2llvm_helper_load_input_tail",
+            Self::LoadInput => "evm2llvm_helper_load_input",
             Self::Reserve => "evm2llvm_helper_reserve",
-            Self::Reflect => "evm2llvm_helper_reflect",
+            Self::ConsiderTurning => "evm2llvm_helper_consider_turning",
+            Self::TurnBack => "evm2llvm_helper_turn_back",
+            Self::AccessForward => "evm2llvm_helper_access_forward",
             Self::UnpackExit => "evm2llvm_helper_unpack_exit",
         }
     }
 }
+
+/// What an opcode does with a range of memory, which decides the order that suits it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(usize)]
+pub enum RangeUse {
+    /// Wants all of it forward.
+    Forward,
+    /// These three fill it from their source, at the offset in the operand.
+    FromInput,
+    FromCode,
+    FromReturnData,
+    /// Passes it to the address whose low limb is the operand.
+    CallInput,
+    /// Cannot know yet.
+    CallOutput,
+}
+
+/// The identity precompile, which takes its input in either order.
+pub const IDENTITY_ADDRESS: u64 = 4;
+/// P256VERIFY, the highest precompile, which stands apart from the others.
+pub const P256_ADDRESS: u64 = 0x100;
 
 /// The state before one opcode. Generated code builds it as a struct of the same fields.
 #[repr(C)]

@@ -85,13 +85,20 @@ crate::export! {
         // SAFETY: as for `NativeStack::execute`.
         unsafe {
             (*frame).memory.reset();
-            (*frame).reversed_code.reset();
+            let input = (*frame).input;
+            (*frame).input_word_limit.0 = if input.is_forward { 0 } else { input.len().saturating_sub(31) };
             (*frame).return_data.len.0 = 0;
             (*frame).output.len.0 = 0;
             (*frame).stack_base.0 = 0;
             (*frame).loops.table.0 = 0;
             (*frame).recursion_limit.0 = entry_limit - CONTRACT_STACK_BOUND;
             let status = machine::enter(frame, entry, new_stack);
+            let Frame { memory, output, .. } = &mut *frame;
+            output.is_forward = memory.order.is_forward;
+            if output.is_forward {
+                // Generated code finds the output as if memory were back to front.
+                *output = memory.view(memory.origin.0.addr().wrapping_sub(output.origin.0.addr()), output.len());
+            }
             if (*frame).gas < 0 { Status::OutOfGas } else { settle(&*frame, status.assume_init()) }
         }
     }

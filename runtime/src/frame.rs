@@ -5,7 +5,7 @@ use core::mem::{MaybeUninit, offset_of};
 use core::ptr;
 
 use crate::abi::STACK_LIMIT;
-use crate::{Data, HashCache, Memory, ReversedCode, U256};
+use crate::{Data, HashCache, Memory, U256};
 
 /// Pads a pointer or `usize` to eight bytes, so that the compiler's own offsets hold on RV32 too.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +26,11 @@ pub struct Code {
 
 impl Code {
     pub const EMPTY: Self = Self { bytes: Slot(&0), len: Slot(0), jump_table: Slot(ptr::null()) };
+
+    #[inline]
+    pub fn view(&self) -> Data {
+        Data { origin: self.bytes, len: self.len, is_forward: true }
+    }
 
     /// # Safety
     /// The bytecode must outlive the slice.
@@ -79,6 +84,12 @@ pub struct Frame {
     pub value: U256,
     pub memory: Memory,
     pub input: Data,
+    /// The offsets below this hold a whole word of `input` back to front.
+    pub input_word_limit: Slot<usize>,
+    /// The bytes of `input` in their usual order, if the host has them so too. Otherwise null.
+    pub forward_input: Slot<*const u8>,
+    /// How many more of those may be copied before that counts towards turning memory round.
+    pub input_credit: Slot<usize>,
     pub return_data: Data,
     /// What RETURN or REVERT gave. It lies in `memory`, so it lasts until the frame is used again.
     pub output: Data,
@@ -97,11 +108,10 @@ pub struct Frame {
     /// The native stack pointer to go back to when the frame ends.
     pub host_stack: Slot<usize>,
     pub loops: Loops,
-    pub(crate) reversed_code: ReversedCode,
     pub(crate) hashes: Slot<*mut HashCache>,
 }
 
-const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 512);
+const _: () = assert!(offset_of!(Frame, operands) == 0 && size_of::<Frame>() == 544);
 
 type EvmStack = MaybeUninit<[U256; STACK_LIMIT]>;
 
@@ -117,6 +127,9 @@ impl Frame {
             value: U256::ZERO,
             memory: Memory::default(),
             input: Data::EMPTY,
+            input_word_limit: Slot(0),
+            forward_input: Slot(ptr::null()),
+            input_credit: Slot(0),
             return_data: Data::EMPTY,
             output: Data::EMPTY,
             code: Code::EMPTY,
@@ -128,7 +141,6 @@ impl Frame {
             recursion_limit: Slot(0),
             host_stack: Slot(0),
             loops: Loops::default(),
-            reversed_code: ReversedCode::default(),
             hashes: Slot(hashes),
         }
     }

@@ -5,7 +5,8 @@
 use core::mem::MaybeUninit;
 use core::ptr;
 
-use crate::{Frame, U256, accelerators, arithmetic, bytes};
+use crate::abi::{IDENTITY_ADDRESS, P256_ADDRESS, RangeUse, SHORT_RANGE};
+use crate::{Data, Frame, Slot, U256, accelerators, arithmetic, bytes};
 
 unsafe extern "C" {
     fn evm2llvm_keccak256(bytes: *const u8, len: usize, out: *mut u8);
@@ -19,6 +20,13 @@ unsafe fn hash_into(result: &mut U256, input: *const u8, len: usize) {
         evm2llvm_keccak256(input, len, hash.as_mut_ptr().cast());
         bytes::swap_hash(result, hash.assume_init_ref());
     }
+}
+
+/// The input, forward if the frame has it so.
+#[inline(always)]
+fn forward_input(frame: &Frame) -> Option<Data> {
+    let origin = frame.forward_input.0;
+    (!origin.is_null()).then_some(Data { origin: Slot(origin), is_forward: true, ..frame.input })
 }
 
 crate::export! {
@@ -69,17 +77,17 @@ crate::export! {
     unsafe extern "C" fn evm2llvm_helper_keccak(frame: &mut Frame, offset: usize, len: usize) {
         // SAFETY: see the module's note.
         unsafe {
-            if len == 64 && offset.is_multiple_of(8) {
+            if len == 64 && offset.is_multiple_of(8) && !frame.memory.order.is_forward {
                 evm2llvm_helper_keccak_pair(frame, offset)
             } else {
-                hash_into(&mut frame.operands[0], frame.memory.read(offset, len).as_ptr(), len)
+                hash_into(&mut frame.operands[0], frame.memory.read(frame.memory.view(offset, len)).as_ptr(), len)
             }
         }
     }
 
     unsafe extern "C" fn evm2llvm_helper_keccak_pair(frame: &mut Frame, offset: usize) {
-        // SAFETY: see the module's note; the offset is aligned.
-        let pair = unsafe { &*frame.memory.view(offset, 64).top.0.sub(64).cast::<[U256; 2]>() };
+        // SAFETY: see the module's note; the offset is aligned, and memory is back to front.
+        let pair = unsafe { &*frame.memory.origin.0.sub(offset + 64).cast::<[U256; 2]>() };
         let [result, _, input @ ..] = &mut frame.operands;
         let mut compute = |result: &mut U256| {
             bytes::swap_word(&mut input[0], &pair[1]);
@@ -95,13 +103,20 @@ crate::export! {
     }
 
     unsafe extern "C" fn evm2llvm_helper_copy_input(frame: &mut Frame, offset: usize, from: usize, len: usize) {
+        let mut input = frame.input;
+        if len > SHORT_RANGE && let Some(forward) = forward_input(frame) {
+            let (present, credit) = (input.window(from, len).len(), frame.input_credit.0);
+            frame.memory.count_filling(present.saturating_sub(credit));
+            frame.input_credit.0 = credit.saturating_sub(present);
+            input = if frame.memory.order.is_forward { forward } else { input };
+        }
         // SAFETY: see the module's note.
-        unsafe { frame.memory.write_padded(offset, frame.input, from, len) };
+        unsafe { frame.memory.write_padded(offset, input, from, len) };
     }
 
     unsafe extern "C" fn evm2llvm_helper_copy_code(frame: &mut Frame, offset: usize, from: usize, len: usize) {
         // SAFETY: see the module's note; the code outlives the frame.
-        unsafe { frame.reversed_code.copy(&mut frame.memory, offset, frame.code.as_slice(), from, len) };
+        unsafe { frame.memory.write_padded(offset, frame.code.view(), from, len) };
     }
 
     unsafe extern "C" fn evm2llvm_helper_copy_return_data(
@@ -111,21 +126,24 @@ crate::export! {
         len: usize,
     ) {
         // SAFETY: see the module's note; return data lasts until this frame's next call.
-        unsafe { frame.memory.write(offset, frame.return_data.window(from, len)) };
+        unsafe { frame.memory.write(offset, frame.return_data.range(from, len)) };
     }
 
     unsafe extern "C" fn evm2llvm_helper_copy_memory(frame: &mut Frame, offset: usize, from: usize, len: usize) {
         // SAFETY: see the module's note.
-        unsafe { frame.memory.write(offset, frame.memory.view(from, len)) };
+        unsafe { frame.memory.copy_within(offset, from, len) };
     }
 
-    unsafe extern "C" fn evm2llvm_helper_load_input_tail(frame: &mut Frame, offset: usize) {
+    unsafe extern "C" fn evm2llvm_helper_load_input(frame: &mut Frame, offset: usize) {
         let present = frame.input.window(offset, 32);
         frame.scratch = U256::ZERO;
-        let top = ptr::from_mut(&mut frame.scratch).wrapping_add(1).cast::<u8>();
-        for index in 1..=present.len() {
-            // SAFETY: the window lies in the input, and is no longer than the scratch word.
-            unsafe { top.sub(index).write_volatile(present.top.0.sub(index).read()) };
+        let (top, len) = (ptr::from_mut(&mut frame.scratch).wrapping_add(1).cast::<u8>(), present.len());
+        // SAFETY: the window lies in the input, and is no longer than the scratch word.
+        unsafe {
+            if present.is_forward {
+                return bytes::reverse(top.sub(len), present.origin.0.wrapping_add(len), len);
+            }
+            (1..=len).for_each(|index| top.sub(index).write_volatile(present.origin.0.sub(index).read()));
         }
     }
 
@@ -133,8 +151,30 @@ crate::export! {
         frame.memory.reserve(size);
     }
 
-    unsafe extern "C" fn evm2llvm_helper_reflect(frame: &mut Frame, offset: usize, len: usize) {
+    extern "C" fn evm2llvm_helper_consider_turning(frame: &mut Frame, range: RangeUse, len: usize, operand: usize) {
+        let from = |source: Data| (source.window(operand, len).len(), source.is_forward);
+        let is_reader = operand as u64 <= P256_ADDRESS && operand as u64 != IDENTITY_ADDRESS;
+        let (len, wants_forward) = match range {
+            RangeUse::Forward => (len, true),
+            RangeUse::FromInput => {
+                let (len, is_forward) = from(forward_input(frame).unwrap_or(frame.input));
+                (len.saturating_sub(frame.input_credit.0), is_forward)
+            }
+            RangeUse::FromCode => from(frame.code.view()),
+            RangeUse::FromReturnData => from(frame.return_data),
+            RangeUse::CallInput if is_reader => (len, true),
+            RangeUse::CallInput | RangeUse::CallOutput => (0, true),
+        };
+        frame.memory.consider_turning(len, wants_forward);
+    }
+
+    extern "C" fn evm2llvm_helper_turn_back(frame: &mut Frame) {
+        frame.memory.turn();
+    }
+
+    unsafe extern "C" fn evm2llvm_helper_access_forward(frame: &mut Frame, offset: usize, stored: usize) {
+        let (word, len) = (ptr::from_mut(&mut frame.scratch).cast(), if stored == 0 { 32 } else { stored });
         // SAFETY: see the module's note.
-        unsafe { frame.memory.reflect(offset, len) };
+        unsafe { frame.memory.access_forward(offset, word, len, stored != 0) };
     }
 }

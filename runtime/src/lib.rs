@@ -38,6 +38,6 @@ pub use execute::NativeStack;
 pub use family::{Family, Pattern};
 pub use frame::{Code, Environment, Frame, Slot};
 pub use hash_cache::HashCache;
-pub use memory::{Buffer, Data, Memory, Mirror, MirrorState, ReversedCode};
+pub use memory::{Buffer, Data, Memory, Order};
 pub use program::{Entry, Program, TableRow};
 pub use ruint::aliases::U256;

@@ -33,9 +33,9 @@ impl Program {
         cfg_select! {
             any(target_arch = "riscv32", target_arch = "riscv64") => {
                 unsafe extern "C" {
-                    safe static evm2llvm_program_abi2: Program;
+                    safe static evm2llvm_program_abi3: Program;
                 }
-                Some(&evm2llvm_program_abi2)
+                Some(&evm2llvm_program_abi3)
             }
             _ => { None }
         }

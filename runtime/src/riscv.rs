@@ -71,7 +71,7 @@ pub unsafe extern "C" fn enter(frame: *mut Frame, entry: Entry, new_stack: usize
         "1: mv sp, a2",
         "jr a1",
         host_stack = const offset_of!(Frame, host_stack),
-        memory = const offset_of!(Frame, memory.buffer.top),
+        memory = const offset_of!(Frame, memory.origin),
         gas = const offset_of!(Frame, gas),
     )
 }

@@ -51,8 +51,10 @@ pub enum Condition {
     Small(Vec<Bound>),
     /// The EVM stack has room for this many slots above the function's base, and the native stack for a call.
     Room(usize),
-    /// The frame does not want a [mirror](evm2llvm_runtime::Mirror) of its memory.
-    NoMirror,
+    /// The frame's [allowance](evm2llvm_runtime::Memory::allowance) is more than the length in this slot.
+    Allowance(usize),
+    /// The frame's [overdraft](evm2llvm_runtime::Order::overdraft) is at most this.
+    Overdraft(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -28,7 +28,10 @@ fn operation(function: &Function, inst: &Inst) -> String {
             let values: Vec<Value> = slots.iter().map(|bound| inst.args[bound.slot]).collect();
             format!("guard small({}) else exit [{args}]", list(function, &values))
         }
-        Op::Guard(Condition::NoMirror) => format!("guard no_mirror else exit [{args}]"),
+        Op::Guard(Condition::Allowance(slot)) => {
+            format!("guard allowance({}) else exit [{args}]", list(function, &[inst.args[*slot]]))
+        }
+        Op::Guard(Condition::Overdraft(len)) => format!("guard overdraft({len}) else exit [{args}]"),
         Op::Guard(Condition::Room(slots)) => format!("guard room({slots}) else exit [{args}]"),
         Op::Call { function, .. } => format!("call {function}({args})"),
         Op::Trace(opcode) => format!("trace {} [{args}]", lower(*opcode)),

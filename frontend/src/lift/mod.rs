@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use calls::Calls;
 use cranelift_entity::EntityRef;
-use evm2llvm_runtime::abi::RETURN_SENTINEL;
+use evm2llvm_runtime::abi::{RETURN_SENTINEL, SHORT_RANGE};
 use evm2llvm_runtime::{Status, U256};
 
 use crate::code::{Action, Code, Instruction, Pc};
@@ -154,6 +154,16 @@ impl Lifter<'_> {
         }
     }
 
+    /// Leaves a long range to the interpreter, which can turn memory round for it.
+    fn guard_length(&mut self, pc: Pc, position: usize) {
+        let slot = self.stack.len() - 1 - position;
+        let is_short =
+            self.function.as_constant(self.stack[slot]).is_some_and(|len| len <= U256::from(SHORT_RANGE));
+        if !is_short && self.stack.len() <= MAX_GUARDED_HEIGHT {
+            self.emit_with_stack(pc, Op::Guard(Condition::Allowance(slot)));
+        }
+    }
+
     fn exit(&mut self, pc: Pc, last: bool) {
         self.emit_with_stack(pc, Op::Exit { last });
     }
@@ -218,6 +228,9 @@ impl Lifter<'_> {
 
     fn instruction(&mut self, instruction: Instruction) {
         let Instruction { pc, opcode, action, .. } = instruction;
+        if action == Action::Operate {
+            opcode::moved_lengths(opcode).for_each(|position| self.guard_length(pc, position));
+        }
         let args = self.consume(instruction);
         match action {
             Action::Push(word) => self.stack.push(self.function.constant(word)),

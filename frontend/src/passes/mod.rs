@@ -4,6 +4,7 @@ mod algebra;
 mod bounds;
 mod forward;
 mod gas;
+mod ranges;
 mod simplify;
 mod speculate;
 mod switches;
@@ -54,6 +55,7 @@ pub(crate) fn run(program: &mut Program, code: &Code<'_>, settings: &Settings) -
     if is_on("speculate") {
         speculate::run(program, code, &settings.guide);
     }
+    ranges::run(program);
     let last_pass = PIPELINE.iter().position(|(name, _)| stops_after(name));
     let pipeline = if stops_after("speculate") {
         &[]

@@ -2,6 +2,7 @@
 //! worked out on every path to here. No effect moves, and none goes unless it is proven to do nothing.
 
 use evm2llvm_runtime::U256;
+use evm2llvm_runtime::abi::SHORT_RANGE;
 use rustc_hash::FxHashMap;
 
 use super::Context;
@@ -148,6 +149,9 @@ impl Simplifier<'_> {
             }
             Op::Guard(Condition::Small(ref mut bounds)) => {
                 bounds.retain(|bound| !self.is_met(bound, inst.args[bound.slot]))
+            }
+            Op::Guard(Condition::Allowance(slot)) => {
+                return !self.fact(inst.args[slot]).is_below(SHORT_RANGE as u64 + 1);
             }
             Op::Branch(sides) => self.branch(inst, sides),
             Op::Switch(ref mut switch) => {

@@ -3,6 +3,7 @@
 use evm2llvm_frontend::facts::Expression;
 use evm2llvm_frontend::ir::{Block, Bound, Condition, GUARD_LIMIT, Inst, Op, Value};
 use evm2llvm_frontend::opcode::{AND, EQ, ISZERO, LT, OR, SLT, SUB, XOR};
+use evm2llvm_runtime::U256;
 use evm2llvm_runtime::abi::STACK_LIMIT;
 use evm2llvm_runtime::exit::{self, Source};
 use inkwell::values::BasicMetadataValueEnum;
@@ -124,7 +125,17 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                     emitter.any(bounds.iter().map(|bound| self.excess(bound, inst.args[bound.slot])));
                 emitter.leave_if(emitter.is_nonzero(excess), Odds::Rare, exit);
             }
-            Condition::NoMirror => emitter.leave_if(emitter.wants_mirror(), Odds::Rare, exit),
+            &Condition::Allowance(slot) => {
+                emitter.leave_if(emitter.uses_up_allowance(&self.word(inst.args[slot])), Odds::Rare, exit)
+            }
+            &Condition::Overdraft(len) => {
+                let overdraft = emitter.load(emitter.frame(field!(memory.order.overdraft)), 16);
+                emitter.leave_if(
+                    emitter.below(emitter.like(overdraft, len as i64), overdraft),
+                    Odds::Rare,
+                    exit,
+                );
+            }
             &Condition::Room(slots) => {
                 let greatest_base = emitter.limb(STACK_LIMIT as i64 - slots as i64);
                 emitter.leave_if(
@@ -149,7 +160,7 @@ impl<'ctx> Body<'_, '_, 'ctx> {
     fn excess(&self, bound: &Bound, value: Value) -> Int<'ctx> {
         let (emitter, word) = (self.emitter, self.word(value));
         let (mut low, rest) = emitter.low_and_rest(&word);
-        if word.fact.min() < evm2llvm_runtime::U256::from(bound.least) {
+        if word.fact.min() < U256::from(bound.least) {
             low = emitter.or(low, emitter.sub(low, emitter.limb(bound.least as i64)));
         }
         emitter.any([emitter.lshr(low, emitter.limb(GUARD_LIMIT.ilog2().into())), rest])

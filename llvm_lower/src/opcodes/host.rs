@@ -38,7 +38,7 @@ impl<'ctx> Emitter<'ctx> {
 
     pub(super) fn finish_frame(&self, opcode: u8, args: &[Word<'ctx>]) {
         if let [offset, len] = args {
-            self.set(field!(output.top), self.to_address(self.memory(self.fit(offset, self.xlen), 0)));
+            self.set(field!(output.origin), self.to_address(self.memory(self.fit(offset, self.xlen), 0)));
             self.set(field!(output.len), self.fit(len, self.xlen));
         }
         self.halt(match opcode {

@@ -1,7 +1,7 @@
 //! Memory, calldata and hashing.
 
 use evm2llvm_frontend::opcode::{CALLDATACOPY, CODECOPY, MLOAD, MSTORE, MSTORE8, RETURNDATACOPY};
-use evm2llvm_runtime::abi::{Helper, MEMORY_LIMIT};
+use evm2llvm_runtime::abi::{Helper, MEMORY_LIMIT, MEMORY_REGISTER};
 use evm2llvm_runtime::{Status, U256};
 
 use crate::emit::{Emitter, Int, Odds, Routine, Word, field};
@@ -78,30 +78,15 @@ impl<'ctx> Emitter<'ctx> {
         None
     }
 
-    /// Writes an MSTORE or MSTORE8 through to the mirror, if that is on. Only the interpreter does so.
-    pub fn reflect_store(&self, opcode: u8, offset: &Word<'ctx>) {
-        let len = self.limb(if opcode == MSTORE8 { 1 } else { 32 });
-        self.when(self.has_mirror(), Odds::Rare, || {
-            _ = self.routine(Routine::Reflect, &[self.fit(offset, self.xlen), len])
-        });
+    /// After a helper that may have moved memory, or turned it round.
+    pub fn follow_memory(&self) {
+        self.write_register(MEMORY_REGISTER, self.get(field!(memory.origin)));
     }
 
-    pub fn has_mirror(&self) -> Int<'ctx> {
-        self.is_nonzero(self.load_byte(self.frame(field!(memory.mirror.state.is_on))))
-    }
-
-    /// Says whether the interpreter has the frame. Before compiled code runs again, the mirror must go off.
-    pub fn watch_stores(&self, is_watched: bool) {
-        let flag = |value: bool| self.number(U256::from(value), 8);
-        self.store(self.frame(field!(memory.mirror.state.is_watched)), flag(is_watched));
-        if !is_watched {
-            self.store(self.frame(field!(memory.mirror.state.is_on)), flag(false));
-        }
-    }
-
-    /// Whether compiled code should leave the frame to the interpreter, which can keep a mirror.
-    pub fn wants_mirror(&self) -> Int<'ctx> {
-        self.is_nonzero(self.load_byte(self.frame(field!(memory.mirror.state.is_wanted))))
+    /// Whether a range uses up the frame's [allowance](evm2llvm_runtime::Memory::allowance). For a length
+    /// beyond a register, which is about to halt, this may say either.
+    pub fn uses_up_allowance(&self, len: &Word<'ctx>) -> Int<'ctx> {
+        self.compare(inkwell::IntPredicate::UGE, self.fit(len, self.xlen), self.get(field!(memory.allowance)))
     }
 
     fn access_unaligned(&self, offset: Int<'ctx>, stored: Option<&Word<'ctx>>) -> Option<Int<'ctx>> {

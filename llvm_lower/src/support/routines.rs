@@ -1,9 +1,7 @@
 //! The bodies of the [routines](Routine): growing memory, and words at any alignment.
 
 use evm2llvm_runtime::Status;
-use evm2llvm_runtime::abi::{
-    Helper, MEMORY_LIMIT, MEMORY_QUADRATIC_DIVISOR, MEMORY_REGISTER, MEMORY_WORD_GAS,
-};
+use evm2llvm_runtime::abi::{Helper, MEMORY_LIMIT, MEMORY_QUADRATIC_DIVISOR, MEMORY_WORD_GAS};
 use inkwell::IntPredicate;
 use inkwell::module::Linkage;
 use inkwell::values::FunctionValue;
@@ -19,15 +17,16 @@ struct Routines<'a, 'ctx> {
 pub fn define(emitter: &Emitter<'_>) {
     let make_ready =
         saving(emitter, "evm2llvm.routine.make_ready", 2, |params| make_ready(emitter, params[0], params[1]));
-    let load_input_tail = saving(emitter, "evm2llvm.routine.load_input_tail", 1, |params| {
-        emitter.helper(Helper::LoadInputTail, &[], params)
+    let load_input = saving(emitter, "evm2llvm.routine.load_input.saving", 1, |params| {
+        emitter.helper(Helper::LoadInput, &[], params)
     });
     load_code(emitter);
-    reflect(emitter);
+    may_turn(emitter, Routine::ConsiderTurning, Helper::ConsiderTurning);
+    may_turn(emitter, Routine::AccessForward, Helper::AccessForward);
     for routine in [Routine::Load, Routine::LoadInput, Routine::Store, Routine::StoreLimb, Routine::Expand] {
         let params = emitter.begin_routine(routine, true);
         if routine == Routine::LoadInput {
-            emitter.call(load_input_tail, &[params[0].into()]);
+            emitter.call(load_input, &[params[0].into()]);
             emitter.ret(Some(emitter.to_address(emitter.frame(field!(scratch)))));
         } else {
             let len = if routine == Routine::Expand { params[1] } else { emitter.limb(32) };
@@ -45,7 +44,7 @@ pub fn define(emitter: &Emitter<'_>) {
             Routine::LoadInput => routines.load_input(params[0]),
             Routine::Store | Routine::StoreLimb => routines.store(params[0], &params[1..]),
             Routine::Expand => routines.expand(params[0], params[1]),
-            Routine::LoadCode | Routine::Reflect => unreachable!("it has no rare path"),
+            _ => unreachable!("it has no rare path"),
         }
     }
 }
@@ -72,12 +71,14 @@ fn load_code(emitter: &Emitter<'_>) {
     emitter.jump(done);
 }
 
-fn reflect(emitter: &Emitter<'_>) {
-    let helper = saving(emitter, "evm2llvm.routine.reflect.saving", 2, |params| {
-        emitter.helper(Helper::Reflect, &[], params)
+fn may_turn(emitter: &Emitter<'_>, routine: Routine, helper: Helper) {
+    let name = format!("{}.saving", routine.symbol());
+    let helper = saving(emitter, &name, routine.params(emitter.xlen), |params| {
+        emitter.helper(helper, &[], params);
+        emitter.follow_memory();
     });
-    let params = emitter.begin_routine(Routine::Reflect, false);
-    emitter.call(helper, &[params[0].into(), params[1].into()]);
+    let params: Vec<_> = emitter.begin_routine(routine, false).into_iter().map(Into::into).collect();
+    emitter.call(helper, &params);
     emitter.ret(None);
 }
 
@@ -135,7 +136,7 @@ fn make_ready<'ctx>(emitter: &Emitter<'ctx>, offset: Int<'ctx>, len: Int<'ctx>) 
     let gas = growth_gas(emitter, size);
     emitter.halt_if(emitter.compare(IntPredicate::SLT, emitter.gas(), gas), Status::OutOfGas);
     emitter.helper(Helper::Reserve, &[], &[size]);
-    emitter.write_register(MEMORY_REGISTER, emitter.get(field!(memory.buffer.top)));
+    emitter.follow_memory();
 }
 
 impl<'ctx> Routines<'_, 'ctx> {
@@ -183,10 +184,10 @@ impl<'ctx> Routines<'_, 'ctx> {
 
     fn load_input(&self, offset: Int<'ctx>) {
         let emitter = self.emitter;
-        let (len, end) = (emitter.get(field!(input.len)), emitter.add(offset, emitter.limb(32)));
-        emitter.leave_if(emitter.below(len, offset), Odds::Rare, self.slow);
-        emitter.leave_if(emitter.below(len, end), Odds::Rare, self.slow);
-        self.return_aligned(emitter.to_pointer(emitter.sub(emitter.get(field!(input.top)), end)));
+        let is_beyond = emitter.compare(IntPredicate::UGE, offset, emitter.get(field!(input_word_limit)));
+        emitter.leave_if(is_beyond, Odds::Rare, self.slow);
+        let above = emitter.to_pointer(emitter.sub(emitter.get(field!(input.origin)), offset));
+        self.return_aligned(emitter.offset(above, -32));
     }
 
     /// Builds a path for each way in which `place` can be aligned, and ends each with `finish`.

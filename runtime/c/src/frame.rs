@@ -1,4 +1,4 @@
-//! What hooks can do with a frame. The runtime keeps bytes back to front, and these turn them round.
+//! What hooks can do with a frame. These take and give bytes in their usual order, however the runtime keeps them.
 //!
 //! The unsafe functions are so for one reason: pointers and ranges must be as their descriptions say.
 
@@ -6,7 +6,7 @@ use alloc::boxed::Box;
 use core::ffi::c_void;
 use core::ptr;
 
-use evm2llvm_runtime::{Buffer, Data, Frame, bytes};
+use evm2llvm_runtime::{Buffer, Data, Frame};
 
 use crate::system::c_slice;
 
@@ -66,7 +66,7 @@ pub unsafe extern "C" fn evm2llvm_write_memory(
     bytes: *const u8,
 ) {
     // SAFETY: see the module's note.
-    unsafe { frame.core.memory.write_bytes(offset, c_slice(bytes, len), 0, len) }
+    unsafe { frame.core.memory.write(offset, Data::new(c_slice(bytes, len), true)) }
 }
 
 /// Keeps a copy of `bytes` for RETURNDATACOPY. The hooks for calls and creation must always call this.
@@ -92,6 +92,6 @@ pub unsafe extern "C" fn evm2llvm_read_output(frame: &GuestFrame, out: *mut u8, 
 unsafe fn read(data: Data, out: *mut u8) {
     if !data.is_empty() {
         // SAFETY: see the module's note.
-        unsafe { bytes::reverse(out, data.top.0, data.len()) }
+        unsafe { data.read(out) }
     }
 }

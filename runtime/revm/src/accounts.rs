@@ -5,9 +5,8 @@
 
 use core::ptr;
 
-use evm2llvm_runtime::abi::SHORT_READ;
 use evm2llvm_runtime::arithmetic::{is_zero, limbs_equal};
-use evm2llvm_runtime::{Code, Entry, Memory, ReversedCode, Slot, U256};
+use evm2llvm_runtime::{Code, Entry, Slot, U256};
 use revm::context::JournalEntry;
 use revm::interpreter::InstructionResult;
 use revm::primitives::Address;
@@ -199,32 +198,6 @@ impl Engine {
         match &mut info.code {
             Some(code) => Ok(code),
             missing => Ok(missing.insert(self.world().code(&info.code_hash)?)),
-        }
-    }
-
-    /// EXTCODECOPY from an account that was loaded with its code.
-    ///
-    /// # Safety
-    /// The range written must lie within the memory's size.
-    #[inline(always)]
-    pub unsafe fn copy_code(
-        &mut self,
-        row: u32,
-        memory: &mut Memory,
-        offset: usize,
-        from: usize,
-        len: usize,
-    ) {
-        // SAFETY: the caller's promise; revm's account holds the code.
-        unsafe {
-            let code = self.accounts[row].value.code.as_slice();
-            if len.min(code.len()) <= SHORT_READ {
-                return memory.write_bytes(offset, code, from, len);
-            }
-            let hash = U256::from_limbs(hash_limbs(&self.state(row).info.code_hash));
-            let copies = &mut self.reversed_codes;
-            let row = copies.find_or_insert(0, &hash, ReversedCode::default);
-            copies[row].value.copy(memory, offset, code, from, len);
         }
     }
 

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
-use evm2llvm_runtime::{Buffer, Entry, Environment, Program, ReversedCode, U256};
+use evm2llvm_runtime::{Buffer, Entry, Environment, Program, U256};
 use revm::Database;
 use revm::context::result::EVMError;
 use revm::context::{Block, BlockEnv, Cfg, CfgEnv, ContextError, Transaction, TransactionType};
@@ -14,12 +14,11 @@ use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::database_interface::DBErrorMarker;
 use revm::handler::PrecompileProvider;
 use revm::interpreter::InterpreterResult;
-use revm::primitives::Bytes;
 use revm::primitives::hardfork::SpecId;
 
 use crate::accounts::Account;
 use crate::frames::Frames;
-use crate::precompile::PrecompileSet;
+use crate::precompile::{PrecompileCall, PrecompileSet};
 use crate::storage::{StorageSlot, Undo};
 use crate::storage_prices::StoragePrices;
 use crate::table::Table;
@@ -67,13 +66,8 @@ pub struct Engine {
 
     /// The entries found for code hashes that the program does not list. It lasts across transactions.
     pub relatives: Table<Entry>,
-    /// By code hash, for EXTCODECOPY. It lasts across transactions too.
-    pub reversed_codes: Table<ReversedCode>,
     pub transaction_input: Buffer,
-    /// One is enough, since a frame's return data lasts only until its next call.
-    pub precompile_output: Buffer,
-    /// The same for the identity precompile, whose output needs no reversal.
-    pub identity_output: Bytes,
+    pub precompile_call: PrecompileCall,
     pub frames: Frames,
     world: Option<NonNull<dyn World>>,
     journal: *mut Journal,
@@ -99,10 +93,8 @@ impl Engine {
             undo: Vec::with_capacity(1024),
             abort: None,
             relatives: Table::with_capacity(64),
-            reversed_codes: Table::with_capacity(2),
             transaction_input: Buffer::with_capacity(4096),
-            precompile_output: Buffer::with_capacity(256),
-            identity_output: Bytes::new(),
+            precompile_call: PrecompileCall::default(),
             frames: Frames::new(host_stack),
             world: None,
             journal: ptr::null_mut(),

@@ -68,13 +68,15 @@ unsafe fn enter(
         (*frame).core.value = tx.value;
         ((*frame).account, (*frame).is_static, (*frame).tracker) = (row, false, *gas);
         if is_precompile {
-            let mut inputs = this.precompile_inputs(&*frame, row, CALL);
-            let result = this.world().precompile(&mut inputs, &tx.data)?;
-            *gas = *result.gas.tracker();
-            return Ok((result.result, result.output));
+            let result = this.run_precompile(&mut *frame, row, CALL, &tx.data)?;
+            *gas = (*frame).tracker;
+            return Ok((result, core::mem::take(&mut this.precompile_call.output)));
         }
         (*frame).core.code = bytes;
         (*frame).core.input = evm2llvm_code_load_input(this, &tx.data);
+        (*frame).core.forward_input.0 = tx.data.as_ptr();
+        // Pricing the data costs revm more than reversing one copy of it would.
+        (*frame).core.input_credit.0 = tx.data.len();
         let entry = this.entry(code);
         let result = Engine::run(engine, frame, entry);
         *gas = (*frame).tracker;

@@ -153,8 +153,9 @@ evm2llvm_runtime::export! {
     unsafe extern "C" fn evm2llvm_hook_code_copy(frame: *mut CallFrame, gas: i64, offset: usize, len: usize) -> i64 {
         let copy = |engine: &mut Engine, frame: &mut CallFrame| {
             let (row, gas) = operand_account(engine, frame, gas, true)?;
-            // SAFETY: see the module's note.
-            unsafe { engine.copy_code(row, &mut frame.core.memory, offset, frame.core.operands[1].saturating_to(), len) };
+            let from = frame.core.operands[1].saturating_to();
+            // SAFETY: see the module's note; revm's account holds the code.
+            unsafe { frame.core.memory.write_padded(offset, engine.accounts[row].value.code.view(), from, len) };
             Ok(gas)
         };
         // SAFETY: see the module's note.
@@ -221,7 +222,7 @@ evm2llvm_runtime::export! {
             guarded(frame, gas, || {
                 let gas = call::call(frame, gas, (*frame).core.memory.view(input_offset, input_len), opcode as u8)?;
                 let core = &mut (*frame).core;
-                core.memory.write(output_offset, core.return_data.window(0, output_len));
+                core.memory.write(output_offset, core.return_data.range(0, output_len.min(core.return_data.len())));
                 Ok(gas)
             })
         }

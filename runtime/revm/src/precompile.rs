@@ -1,21 +1,17 @@
 //! Calls to the guest's precompiles.
 
+use evm2llvm_runtime::abi::{IDENTITY_ADDRESS, P256_ADDRESS};
 use evm2llvm_runtime::{Data, U256};
 use revm::bytecode::opcode::{CALL, CALLCODE, DELEGATECALL};
 use revm::interpreter::{CallInput, CallInputs, CallScheme, CallValue, InstructionResult};
 use revm::primitives::hardfork::SpecId;
-use revm::primitives::{AddressSet, B256};
+use revm::primitives::{Address, AddressSet, B256, Bytes};
 use revm::state::Bytecode;
 
 use crate::engine::Engine;
 use crate::frames::CallFrame;
-use crate::words::{address_to_word, word_to_address};
+use crate::words::{address_to_word, write_address};
 use crate::world::Fault;
-
-/// Given its input back to front, this one gives its output so too.
-const IDENTITY: u64 = 4;
-/// P256VERIFY, which stands apart from the others.
-const P256_ADDRESS: u64 = 0x100;
 
 /// The addresses of Ethereum's precompiles on one fork. Asking revm for them would link its cryptography
 /// into a guest that has its own.
@@ -45,30 +41,57 @@ impl PrecompileSet {
     }
 }
 
+/// What a precompile is told, and what it gave. One is enough, since a frame's return data lasts only until
+/// its next call.
+pub struct PrecompileCall {
+    pub inputs: CallInputs,
+    pub output: Bytes,
+}
+
+impl Default for PrecompileCall {
+    fn default() -> Self {
+        let inputs = CallInputs {
+            input: CallInput::SharedBuffer(0..0),
+            return_memory_offset: 0..0,
+            gas_limit: 0,
+            reservoir: 0,
+            bytecode_address: Address::ZERO,
+            known_bytecode: (B256::ZERO, Bytecode::default()),
+            target_address: Address::ZERO,
+            caller: Address::ZERO,
+            value: CallValue::Transfer(U256::ZERO),
+            scheme: CallScheme::Call,
+            is_static: false,
+            charged_new_account_state_gas: false,
+        };
+        Self { inputs, output: Bytes::new() }
+    }
+}
+
 impl Engine {
-    /// What revm would tell the precompile in `row` of a call from which `frame` is set up.
-    pub fn precompile_inputs(&self, frame: &CallFrame, row: u32, opcode: u8) -> CallInputs {
-        let value = frame.core.value;
-        let (scheme, value) = match opcode {
+    /// Runs the precompile in `row` on `input`, telling it what revm would of the call that `frame` is set up
+    /// for. Takes its gas from the frame.
+    #[inline(always)]
+    pub fn run_precompile(
+        &mut self,
+        frame: &mut CallFrame,
+        row: u32,
+        opcode: u8,
+        input: &[u8],
+    ) -> Result<InstructionResult, Fault> {
+        let (world, inputs, value) = (self.world(), &mut self.precompile_call.inputs, frame.core.value);
+        (inputs.scheme, inputs.value) = match opcode {
             CALL => (CallScheme::Call, CallValue::Transfer(value)),
             CALLCODE => (CallScheme::CallCode, CallValue::Transfer(value)),
             DELEGATECALL => (CallScheme::DelegateCall, CallValue::Apparent(value)),
             _ => (CallScheme::StaticCall, CallValue::Transfer(value)),
         };
-        CallInputs {
-            input: CallInput::SharedBuffer(0..0),
-            return_memory_offset: 0..0,
-            gas_limit: frame.tracker.limit(),
-            reservoir: frame.tracker.reservoir(),
-            bytecode_address: self.accounts[row].value.address.0,
-            known_bytecode: (B256::ZERO, Bytecode::default()),
-            target_address: self.accounts[frame.account].value.address.0,
-            caller: word_to_address(&frame.core.caller).0,
-            value,
-            scheme,
-            is_static: frame.is_static,
-            charged_new_account_state_gas: false,
-        }
+        (inputs.gas_limit, inputs.reservoir) = (frame.tracker.limit(), frame.tracker.reservoir());
+        inputs.is_static = frame.is_static;
+        self.accounts[row].value.address.copy_to(&mut inputs.bytecode_address);
+        self.accounts[frame.account].value.address.copy_to(&mut inputs.target_address);
+        write_address(&mut inputs.caller, &frame.core.caller);
+        world.precompile(&mut self.precompile_call, input, &mut frame.tracker)
     }
 
     /// Runs a precompile on the input and gas that `frame` was given, and leaves its output there.
@@ -82,27 +105,19 @@ impl Engine {
         row: u32,
         opcode: u8,
     ) -> Result<InstructionResult, Fault> {
-        let (number, mut inputs) =
-            (self.accounts[row].key.as_limbs()[0], self.precompile_inputs(frame, row, opcode));
+        let number = self.accounts[row].key.as_limbs()[0];
         let (input, caller) = (frame.core.input, self.frames.at(frame.core.depth.0 - 1));
         // SAFETY: the input lies in the calling frame's memory.
         let bytes = unsafe {
-            let memory = &mut (*caller).core.memory;
             match number {
-                IDENTITY => input.as_reversed(),
-                _ => memory
-                    .read(memory.offset_of(input), deciding_input(number, input, inputs.gas_limit).len()),
+                IDENTITY_ADDRESS => input.as_stored(),
+                _ => (*caller).core.memory.read(deciding_input(number, input, frame.tracker.limit())),
             }
         };
-        let result = self.world().precompile(&mut inputs, bytes)?;
-        frame.tracker = *result.gas.tracker();
-        frame.core.output = if number == IDENTITY {
-            self.identity_output = result.output;
-            Data::of_reversed(&self.identity_output)
-        } else {
-            self.precompile_output.fill(&result.output, 0)
-        };
-        Ok(result.result)
+        let result = self.run_precompile(frame, row, opcode, bytes)?;
+        let is_forward = number != IDENTITY_ADDRESS || input.is_forward;
+        frame.core.output = Data::new(&self.precompile_call.output, is_forward);
+        Ok(result)
     }
 }
 
@@ -127,7 +142,7 @@ unsafe fn deciding_input(address: u64, input: Data, gas: u64) -> Data {
         0x05 => unaffordable.min(modexp_input_len(&unsafe { input.window(0, 96).to_vec() })),
         _ => unaffordable,
     };
-    input.window(0, len)
+    input.range(0, len.min(input.len()))
 }
 
 /// How much MODEXP reads, given its three lengths.

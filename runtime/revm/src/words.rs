@@ -11,6 +11,20 @@ use revm::primitives::{Address, B256};
 #[repr(C, align(8))]
 pub struct AlignedAddress(pub Address);
 
+impl AlignedAddress {
+    /// `*out = self.0`, by halves of limbs if `out` turns out to be aligned for them.
+    #[inline(always)]
+    pub fn copy_to(&self, out: &mut Address) {
+        let (from, to) = (self.0.as_ptr().cast::<u32>(), out.as_mut_ptr().cast::<u32>());
+        if to.is_aligned() {
+            // SAFETY: both are aligned and 20 bytes long. Volatile, or LLVM would see a `memcpy`.
+            (0..5).for_each(|index| unsafe { to.add(index).write_volatile(from.add(index).read()) });
+        } else {
+            *out = self.0;
+        }
+    }
+}
+
 /// Keeps the 160 bits of a word that name an account.
 #[inline(always)]
 pub fn mask_address(word: &U256) -> U256 {
@@ -61,15 +75,19 @@ pub fn hash_to_word(hash: &B256) -> U256 {
 
 #[inline]
 pub fn word_to_address(word: &U256) -> AlignedAddress {
-    let limbs = word.as_limbs();
     let mut address = AlignedAddress::default();
-    let bytes = address.0.as_mut_ptr();
+    write_address(&mut address.0, word);
+    address
+}
+
+#[inline(always)]
+pub fn write_address(out: &mut Address, word: &U256) {
+    let (limbs, bytes) = (word.as_limbs(), out.as_mut_ptr());
     for index in 0..20 {
         let place = 19 - index;
         // SAFETY: within the 20 bytes. Volatile, or LLVM joins the stores into longer byte swaps.
         unsafe { bytes.add(index).write_volatile((limbs[place / 8] >> (place % 8 * 8)) as u8) };
     }
-    address
 }
 
 #[inline]
@@ -77,7 +95,7 @@ pub fn address_to_word(address: &Address) -> U256 {
     let mut word = U256::ZERO;
     let bytes = core::ptr::from_mut(&mut word).cast::<u8>();
     for (index, &byte) in address.iter().enumerate() {
-        // SAFETY: as in `word_to_address`.
+        // SAFETY: as in `write_address`.
         unsafe { bytes.add(19 - index).write_volatile(byte) };
     }
     word

@@ -9,13 +9,14 @@ use revm::context::{ContextError, JournalEntry, JournalInner, TxEnv};
 use revm::context_interface::Host;
 use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::handler::{PrecompileProvider, return_create};
-use revm::interpreter::{CallInput, CallInputs, InterpreterResult};
+use revm::interpreter::{CallInput, GasTracker, InstructionResult, InterpreterResult};
 use revm::primitives::hash_map::Entry;
 use revm::primitives::{Address, B256, KECCAK_EMPTY};
 use revm::state::{Account, AccountId, AccountStatus, Bytecode};
 use revm::{Context, Database};
 
 use crate::moves::replace_by_limbs;
+use crate::precompile::PrecompileCall;
 use crate::words::AlignedAddress;
 use crate::{EthContext, StockEvm};
 
@@ -52,8 +53,13 @@ pub trait World {
 
     fn block_hash(&mut self, number: u64) -> Result<B256, Fault>;
 
-    /// Runs the precompile that `inputs` names on `input`.
-    fn precompile(&mut self, inputs: &mut CallInputs, input: &[u8]) -> Result<InterpreterResult, Fault>;
+    /// Runs the precompile that `call` names on `input`, and leaves its output there and its gas in `gas`.
+    fn precompile(
+        &mut self,
+        call: &mut PrecompileCall,
+        input: &[u8],
+        gas: &mut GasTracker,
+    ) -> Result<InstructionResult, Fault>;
 
     /// Checks, pays for and stores the code that a creation returned, and settles its checkpoint.
     fn deposit_code(
@@ -144,20 +150,31 @@ where
         self.ctx.block_hash(number).ok_or(Fault::Host)
     }
 
-    fn precompile(&mut self, inputs: &mut CallInputs, input: &[u8]) -> Result<InterpreterResult, Fault> {
+    fn precompile(
+        &mut self,
+        call: &mut PrecompileCall,
+        input: &[u8],
+        gas: &mut GasTracker,
+    ) -> Result<InstructionResult, Fault> {
         // Lent as revm's own memory is, so that it is not copied, and no precompile can keep it.
         // SAFETY: a precompile only reads its input, and this vector is never grown or dropped.
         let lent = unsafe { Vec::from_raw_parts(input.as_ptr().cast_mut(), input.len(), input.len()) };
         let own = self.ctx.local.shared_memory_buffer.replace(lent);
-        inputs.input = CallInput::SharedBuffer(0..input.len());
-        let missing = || String::from("a precompile that was listed is missing");
-        let result =
-            self.precompiles.run(&mut self.ctx, inputs).and_then(|result| result.ok_or_else(missing));
+        call.inputs.input = CallInput::SharedBuffer(0..input.len());
+        let mut result = self.precompiles.run(&mut self.ctx, &call.inputs);
         core::mem::forget(self.ctx.local.shared_memory_buffer.replace(own));
-        result.map_err(|message| {
-            self.ctx.error = Err(ContextError::Custom(message));
-            Fault::Host
-        })
+        // Taken apart where it lies, since LLVM would move it byte by byte.
+        let message = match &mut result {
+            Ok(Some(ended)) => {
+                *gas = *ended.gas.tracker();
+                core::mem::swap(&mut call.output, &mut ended.output);
+                return Ok(ended.result);
+            }
+            Ok(None) => String::from("a precompile that was listed is missing"),
+            Err(message) => core::mem::take(message),
+        };
+        self.ctx.error = Err(ContextError::Custom(message));
+        Err(Fault::Host)
     }
 
     fn deposit_code(

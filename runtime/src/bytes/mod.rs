@@ -98,14 +98,27 @@ pub unsafe fn reverse(mut out: *mut u8, mut top: *const u8, len: usize) {
     }
 }
 
-/// Stores `source` back to front, with its first byte just below `top`.
-///
-/// # Safety
-/// There must be room for it there.
-#[inline]
-pub(crate) unsafe fn reverse_below(top: *mut u8, source: &[u8]) {
-    // SAFETY: the caller's promise.
-    unsafe { reverse(top.wrapping_sub(source.len()), source.as_ptr_range().end, source.len()) };
+/// Reverses the `len` bytes at an aligned `low`, quickly where they are zero. `len` must be a multiple of 32.
+pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize) {
+    const RUN: usize = 32;
+    let (mut low, mut high) = (low.cast::<usize>(), low.wrapping_add(len).cast::<usize>());
+    // SAFETY: the range is valid and aligned, and the two ends stop where they meet.
+    unsafe {
+        let middle = low.add(len / LIMB / 2);
+        while low != middle {
+            let run = middle.offset_from_unsigned(low).min(RUN);
+            let is_zero = |limbs: *mut usize| (0..RUN).all(|index| limbs.add(index).read_volatile() == 0);
+            if run < RUN || !is_zero(low) || !is_zero(high.sub(RUN)) {
+                for index in (0..run).step_by(2).flat_map(|index| [index, index + 1]) {
+                    let (below, above) = (low.add(index), high.sub(index + 1));
+                    let limbs = (below.read(), above.read());
+                    store_sparse(above.cast(), limbs.0);
+                    store_sparse(below.cast(), limbs.1);
+                }
+            }
+            (low, high) = (low.add(run), high.sub(run));
+        }
+    }
 }
 
 /// Zeroes the `len` bytes below an aligned `top`. `len` must be a multiple of 32.
@@ -123,20 +136,35 @@ pub(crate) unsafe fn zero_words_below(mut top: *mut u8, len: usize) {
     }
 }
 
-/// Zeroes the `len` bytes below `top`, which must be valid.
-pub(crate) unsafe fn zero_below(top: *mut u8, len: usize) {
+/// As [`zero_words_below`], for the bytes from `bottom` on, of which there are usually many.
+#[inline(always)]
+pub(crate) unsafe fn zero_long(bottom: *mut u8, len: usize) {
+    const RUN: usize = 512;
+    let (mut top, rest) = (bottom.wrapping_add(len), bottom.wrapping_add(len % RUN));
+    // SAFETY: the range is valid and aligned.
+    unsafe {
+        while top != rest {
+            top = top.sub(RUN);
+            (0..RUN / LIMB).for_each(|index| top.cast::<usize>().add(index).write_volatile(0));
+        }
+        zero_words_below(rest, len % RUN);
+    }
+}
+
+/// Zeroes the `len` bytes at `bottom`, which must be valid.
+pub(crate) unsafe fn zero(bottom: *mut u8, len: usize) {
     // SAFETY: the caller's promise, and the alignment just found.
     unsafe {
-        if top.addr().is_multiple_of(LIMB) && len.is_multiple_of(32) {
-            zero_words_below(top, len);
+        if bottom.addr().is_multiple_of(LIMB) && len.is_multiple_of(32) {
+            zero_long(bottom, len);
         } else if len < 256 {
-            top.sub(len).write_bytes(0, len);
+            bottom.write_bytes(0, len);
         } else {
-            let above = top.addr() % LIMB;
-            let words = (len - above) & !31;
-            top.sub(above).write_bytes(0, above);
-            zero_words_below(top.sub(above), words);
-            top.sub(len).write_bytes(0, len - above - words);
+            let head = bottom.addr().wrapping_neg() % LIMB;
+            let words = (len - head) & !31;
+            bottom.write_bytes(0, head);
+            zero_long(bottom.add(head), words);
+            bottom.add(head + words).write_bytes(0, len - head - words);
         }
     }
 }
@@ -154,6 +182,17 @@ mod tests {
 
     fn ranges() -> impl Iterator<Item = (usize, usize, usize)> {
         (0..17).flat_map(|to| (0..17).flat_map(move |from| (0..100).map(move |len| (to, from, len))))
+    }
+
+    #[test]
+    fn reverses_in_place_among_runs_of_zeros() {
+        for (len, place) in (0..200usize).step_by(4).flat_map(|len| (0..len).map(move |place| (len, place))) {
+            let mut limbs = [0u64; 200];
+            limbs[place] = 0x0102_0304_0506_0708;
+            unsafe { reverse_in_place(limbs.as_mut_ptr().cast(), 8 * len) };
+            assert_eq!(core::mem::take(&mut limbs[len - 1 - place]), 0x0807_0605_0403_0201);
+            assert_eq!(limbs, [0; 200]);
+        }
     }
 
     #[test]

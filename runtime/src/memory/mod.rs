@@ -1,47 +1,54 @@
-//! EVM memory, calldata and return data, all stored back to front.
+//! EVM memory, calldata and return data, which are usually stored back to front.
 //!
-//! Byte `i` lies at `top - 1 - i`. The big-endian word at offset `o` is then the little-endian number at
-//! `top - o - 32`, so loads and stores swap no bytes, and neither do copies between frames.
+//! Byte `i` then lies at `origin - 1 - i`. The big-endian word at offset `o` is the little-endian number at
+//! `origin - o - 32`, so loads and stores swap no bytes, and neither do copies between frames.
 
 mod buffer;
-mod mirror;
-mod reversed_code;
+mod data;
+mod order;
 
 use alloc::vec::Vec;
+use core::slice;
 
-pub use buffer::{Buffer, Data};
-pub use mirror::{Mirror, MirrorState};
-pub use reversed_code::ReversedCode;
+pub use buffer::Buffer;
+pub use data::Data;
+pub use order::Order;
 
-use crate::abi::{INITIAL_MEMORY, SHORT_READ};
+use crate::abi::{INITIAL_MEMORY, SHORT_RANGE};
 use crate::{Slot, bytes};
-
-/// How many bytes may be reversed piece by piece before it is worth reversing `len` of them for good.
-#[inline(always)]
-fn worth_reversing_after(len: usize) -> usize {
-    2 * len + (8 << 10)
-}
 
 /// A frame's memory. Generated code grows it, and charges for that, by moving `size` towards `ready`.
 #[repr(C)]
 pub struct Memory {
-    pub buffer: Buffer,
+    /// As in [`Data`].
+    pub origin: Slot<*mut u8>,
     /// What MSIZE gives.
     pub size: Slot<usize>,
-    /// The offsets below this hold a whole word: `size - 31`, or 0.
+    /// The offsets below this hold a whole word back to front: `size - 31`, or 0.
     pub word_limit: Slot<usize>,
     /// The bytes from `size` up to here are zero.
     pub ready: Slot<usize>,
-    pub mirror: Mirror,
+    /// Before an opcode with a range this long, the interpreter must consider turning memory round.
+    pub allowance: Slot<usize>,
+    pub order: Order,
+    buffer: Buffer,
+    /// Holds the last range that was reversed to be read.
+    reading: Buffer,
 }
 
 impl Default for Memory {
     fn default() -> Self {
-        // All of it counts as used, so that the first reset zeroes it.
-        let buffer = Buffer::with_capacity(4 * INITIAL_MEMORY);
-        let (size, mirror) = (Slot(INITIAL_MEMORY), Mirror::default());
-        let mut memory = Self { buffer, size, word_limit: Slot(0), ready: Slot(0), mirror };
-        memory.reset();
+        let mut memory = Self {
+            origin: Slot(core::ptr::null_mut()),
+            size: Slot(0),
+            word_limit: Slot(0),
+            ready: Slot(0),
+            allowance: Slot(0),
+            order: Order::default(),
+            buffer: Buffer::with_capacity(4 * INITIAL_MEMORY),
+            reading: Buffer::with_capacity(8 * SHORT_RANGE),
+        };
+        memory.go_to_top();
         memory
     }
 }
@@ -49,78 +56,117 @@ impl Default for Memory {
 impl Memory {
     #[inline]
     pub(crate) fn reset(&mut self) {
+        if self.order.has_turned {
+            self.go_to_top();
+        }
         // SAFETY: the buffer always holds `INITIAL_MEMORY` bytes, and sizes are whole words.
-        unsafe { bytes::zero_words_below(self.buffer.top.0, self.size.0.min(INITIAL_MEMORY)) };
+        unsafe { bytes::zero_words_below(self.origin.0, self.size.0.min(INITIAL_MEMORY)) };
         self.size.0 = 0;
         self.word_limit.0 = 0;
         self.ready.0 = INITIAL_MEMORY;
-        self.mirror.state = MirrorState::default();
+        self.allowance.0 = order::FIRST_ALLOWANCE;
+        self.order = Order::default();
     }
 
-    /// Makes `size` bytes ready, and an eighth more so that steady growth seldom comes here.
+    /// Leaves all that starts ready for `reset` to zero.
+    #[cold]
+    fn go_to_top(&mut self) {
+        (self.origin.0, self.size.0) = (self.buffer.top(), INITIAL_MEMORY);
+    }
+
+    /// Makes `size` bytes ready, and a sixteenth of the present size more so that steady growth seldom comes here.
     pub(crate) fn reserve(&mut self, size: usize) {
-        let (old, new) = (self.ready.0, size + size / 256 * 32 + 512);
-        self.buffer.reserve(new, old);
-        // SAFETY: the buffer now holds `new` bytes, and both bounds are whole words.
-        unsafe { bytes::zero_words_below(self.buffer.top.0.sub(old), new - old) };
+        let (old, new) = (self.ready.0, size + self.ready.0 / 512 * 32 + 512);
+        let is_forward = self.order.is_forward;
+        let end = if is_forward { self.buffer.top() } else { self.buffer.bottom() };
+        if new > end.addr().abs_diff(self.origin.0.addr()) {
+            // At both ends, so that it can grow a little in either order without moving again.
+            let margin = new / 256 * 32;
+            let (held, _old_buffer) = (self.view(0, old), self.buffer.reserve(new + 2 * margin));
+            self.origin.0 = if is_forward {
+                self.buffer.bottom().wrapping_add(margin)
+            } else {
+                self.buffer.top().wrapping_sub(margin)
+            };
+            // SAFETY: both ranges lie in live buffers.
+            unsafe { bytes::copy(self.view(0, old).bottom(), held.bottom(), old) };
+        }
+        // SAFETY: there is now room for `new` bytes, and both bounds are whole words.
+        unsafe { bytes::zero_long(self.view(old, new - old).bottom(), new - old) };
         self.ready.0 = new;
     }
 
-    /// The address just above the byte at `offset`.
-    #[inline]
-    fn above(&self, offset: usize) -> *mut u8 {
-        self.buffer.top.0.wrapping_sub(offset)
-    }
-
-    /// A view of a range that has been paid for.
-    #[inline]
-    pub fn view(&self, offset: usize, len: usize) -> Data {
-        Data { top: Slot(self.above(offset)), len: Slot(len) }
-    }
-
-    /// Where a view of this memory starts.
-    #[inline]
-    pub fn offset_of(&self, view: Data) -> usize {
-        self.buffer.top.0.addr().wrapping_sub(view.top.0.addr())
-    }
-
+    /// A view of a range that has been paid for. It lasts until memory grows or turns.
     #[inline(always)]
-    fn whole(&self) -> Data {
-        self.view(0, self.size.0)
+    pub fn view(&self, offset: usize, len: usize) -> Data {
+        Data { origin: Slot(self.origin.0), len: self.size, is_forward: self.order.is_forward }
+            .range(offset, len)
     }
 }
 
-// These are unsafe for one reason: a range that is not empty must lie within the memory's size, and a source
+// These are unsafe for one reason: a range that is not empty must lie within the memory's size, and a view
 // must be live.
 #[expect(clippy::missing_safety_doc)]
 impl Memory {
-    /// The bytes of a range in their usual order.
+    /// The bytes of a view of this memory in their usual order.
     #[inline(always)]
-    pub unsafe fn read(&mut self, offset: usize, len: usize) -> &[u8] {
-        // SAFETY: the caller's promise.
-        unsafe { self.mirror.read(self.whole(), offset, len) }
+    pub unsafe fn read(&mut self, view: Data) -> &[u8] {
+        // SAFETY: the caller's promise, and `reading` always has room for a short range.
+        unsafe {
+            if view.is_forward {
+                self.count_saving(view.len());
+                return view.as_stored();
+            }
+            if view.len() > SHORT_RANGE {
+                self.count_reversal(view.len());
+                self.reading.reserve(view.len());
+            }
+            view.read(self.reading.bottom());
+            slice::from_raw_parts(self.reading.bottom(), view.len())
+        }
     }
 
     /// As [`read`](Self::read), with no second copy.
     #[inline(always)]
     pub unsafe fn read_to_vec(&mut self, offset: usize, len: usize) -> Vec<u8> {
+        if self.order.is_forward {
+            self.count_saving(len)
+        } else {
+            self.count_reversal(len)
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.view(offset, len).to_vec() }
+    }
+
+    /// Copies `source` from elsewhere to `offset`.
+    #[inline(always)]
+    pub unsafe fn write(&mut self, offset: usize, source: Data) {
+        let len = source.len();
+        if len == 0 {
+            return;
+        }
         // SAFETY: the caller's promise.
         unsafe {
-            match (len > SHORT_READ).then(|| self.mirror.find(self.whole(), offset, len)).flatten() {
-                Some(start) => buffer::vec_from(len, |out| bytes::copy(out, start, len)),
-                None => self.view(offset, len).to_vec(),
+            if self.order.is_forward {
+                self.write_forward(offset, source.bottom(), len, source.is_forward);
+            } else if source.is_forward {
+                self.count_reversal(len);
+                bytes::reverse(self.origin.0.sub(offset + len), source.origin.0.add(len), len);
+            } else {
+                bytes::copy(self.origin.0.sub(offset + len), source.bottom(), len);
             }
         }
     }
 
-    /// Copies `source`, which may be a view of this memory, to `offset`.
-    #[inline(always)]
-    pub unsafe fn write(&mut self, offset: usize, source: Data) {
-        let len = source.len();
-        if len != 0 {
-            // SAFETY: the caller's promise.
-            unsafe { self.change(offset, len, |top| bytes::copy(top.sub(len), source.top.0.sub(len), len)) };
+    #[cold]
+    unsafe fn write_forward(&mut self, offset: usize, bottom: *const u8, len: usize, is_forward: bool) {
+        if is_forward {
+            self.count_saving(len)
+        } else {
+            self.count_reversal(len)
         }
+        // SAFETY: the caller's promise.
+        unsafe { Data::new(slice::from_raw_parts(bottom, len), is_forward).read(self.origin.0.add(offset)) };
     }
 
     /// Copies `len` bytes from `from` in `source`, which goes on in zeros, to `offset`.
@@ -129,56 +175,33 @@ impl Memory {
         let present = source.window(from, len);
         // SAFETY: the caller's promise.
         unsafe {
-            self.write(offset, present);
-            self.zero(offset.wrapping_add(present.len()), len - present.len());
-        }
-    }
-
-    /// As [`write_padded`](Self::write_padded), from bytes in their usual order.
-    #[inline(always)]
-    pub unsafe fn write_bytes(&mut self, offset: usize, source: &[u8], from: usize, len: usize) {
-        let rest = source.get(from..).unwrap_or_default();
-        let present = &rest[..len.min(rest.len())];
-        // SAFETY: the caller's promise.
-        unsafe {
-            if !present.is_empty() {
-                self.change(offset, present.len(), |top| bytes::reverse_below(top, present));
+            if present.len() != len {
+                let zeros = self.view(offset + present.len(), len - present.len());
+                bytes::zero(zeros.bottom(), zeros.len());
             }
-            self.zero(offset.wrapping_add(present.len()), len - present.len());
+            self.write(offset, present);
         }
     }
 
+    /// MCOPY.
     #[inline(always)]
-    unsafe fn zero(&mut self, offset: usize, len: usize) {
-        if len != 0 {
-            // SAFETY: the caller's promise.
-            unsafe { self.change(offset, len, |top| bytes::zero_below(top, len)) };
-        }
+    pub(crate) unsafe fn copy_within(&mut self, offset: usize, from: usize, len: usize) {
+        self.count_filling(len);
+        // SAFETY: the caller's promise.
+        unsafe { bytes::copy(self.view(offset, len).bottom(), self.view(from, len).bottom(), len) };
     }
 
-    /// Lets `store` fill a range, given the address above it, and keeps the mirror in step.
+    /// MLOAD, MSTORE or MSTORE8 while memory is forward: moves the low `len` bytes of `word`.
     #[inline(always)]
-    unsafe fn change(&mut self, offset: usize, len: usize, store: impl FnOnce(*mut u8)) {
-        // Tested first, so that the usual store is a tail call.
-        if self.mirror.state.is_on {
-            // SAFETY: the caller's promise.
-            unsafe { self.change_mirrored(offset, len, store) }
-        } else {
-            store(self.above(offset))
+    pub(crate) unsafe fn access_forward(&mut self, offset: usize, word: *mut u8, len: usize, is_store: bool) {
+        let place = self.origin.0.wrapping_add(offset);
+        let (out, source) = if is_store { (place, word) } else { (word, place) };
+        // SAFETY: the caller's promise.
+        unsafe { bytes::reverse(out, source.add(len), len) };
+        // With the way here, a word costs as much as reversing two.
+        self.add_regret(64);
+        if self.allowance.0 == 0 {
+            self.consider_turning(0, false);
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    unsafe fn change_mirrored(&mut self, offset: usize, len: usize, store: impl FnOnce(*mut u8)) {
-        store(self.above(offset));
-        // SAFETY: the caller's promise.
-        unsafe { self.reflect(offset, len) };
-    }
-
-    /// Tells the mirror, which must be on, that a range has changed.
-    pub(crate) unsafe fn reflect(&mut self, offset: usize, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.mirror.reflect(self.whole(), offset..offset + len) };
     }
 }

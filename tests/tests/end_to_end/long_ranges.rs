@@ -1,13 +1,18 @@
-//! Loops over long ranges, for which the runtime keeps a copy of memory or code the other way round.
+//! Loops over long ranges, for which memory turns round.
 
 use evm2llvm::{Engine, Options};
-use evm2llvm_tests::world::calldata;
+use evm2llvm_tests::{assembler::repeat, world::calldata};
 use revm::primitives::U256;
 
 use crate::{AMPLE_GAS, Named, check, check_everywhere, one_call};
 
 /// Adds the hash of all of memory to the word under the loop's count.
 const HASH: &str = "MSIZE 0 KECCAK256 DUP3 ADD SWAP2 POP";
+
+const REVERSED_CALLEE: &str = "GAS 4000 MSTORE 3 CALLDATALOAD 7 MSTORE 5000 0 RETURN";
+/// Its first hash turns its memory forward.
+const FORWARD_CALLEE: &str = "5000 0 KECCAK256 1 MSTORE CALLDATASIZE 0 40 CALLDATACOPY \
+                              20 CALLDATASIZE SUB CALLDATALOAD 100 MSTORE 1000 1 REVERT";
 
 /// Runs `body` with a sum and a count on the stack, in 4 KiB of memory, and returns the sum and the memory.
 /// `functions` goes after the code.
@@ -18,7 +23,14 @@ fn looping(body: &str, functions: &str) -> Named {
          POP 0 MSTORE MSIZE 0 RETURN {functions} #{padding}"
     );
     let words: Vec<U256> = (3..131).map(|divisor| U256::MAX / U256::from(divisor)).collect();
-    (body.to_owned(), one_call(&[&source, "GAS 0 MSTORE 300 0 RETURN"], calldata(&words), AMPLE_GAS))
+    (
+        body.to_owned(),
+        one_call(
+            &[&source, "GAS 0 MSTORE 300 0 RETURN", REVERSED_CALLEE, FORWARD_CALLEE],
+            calldata(&words),
+            AMPLE_GAS,
+        ),
+    )
 }
 
 #[test]
@@ -38,10 +50,47 @@ fn a_hash_sees_every_kind_of_store() {
         "0 0 0 0 0xc1 GAS STATICCALL POP 32 0 DUP3 RETURNDATACOPY",
         "300 DUP2 300 1001 4 GAS STATICCALL POP",
         "32 DUP2 2000 1 2 GAS STATICCALL POP",
-        // More is written than read, so the mirror comes and goes.
-        "4000 DUP2 1 CALLDATACOPY 4000 DUP2 2 CODECOPY",
+        // More comes back to front than is read, so memory turns forward and back.
+        "4000 DUP2 0 0 0xc2 GAS STATICCALL POP 0 0 0 0 0xc2 GAS STATICCALL POP 4000 0 DUP3 RETURNDATACOPY \
+         4000 1 0 RETURNDATACOPY 4000 2 1 RETURNDATACOPY",
+        "DUP2 0 MSTORE 64 0 KECCAK256 32 MSTORE 64 8 KECCAK256 96 MSTORE",
+        "300 DUP2 MSIZE CODECOPY",
     ];
     check_everywhere(&stores.map(|store| looping(&format!("{store} {HASH}"), "")));
+}
+
+#[test]
+fn frames_pass_bytes_in_either_order() {
+    let calls = ["0xc2", "0xc3", "4"].into_iter().flat_map(|callee| {
+        let call = format!("700 DUP2 900 DUP4 {callee} GAS STATICCALL POP 500 3 2000 RETURNDATACOPY");
+        [looping(&call, ""), looping(&format!("{call} {HASH}"), "")]
+    });
+    check_everywhere(&calls.collect::<Vec<_>>());
+}
+
+#[test]
+fn a_whole_loop_over_a_vast_range_costs_no_more_than_in_revm() {
+    let fill = "1024 0 0 CODECOPY".to_owned() + &repeat(8, |step| format!(" {0} 0 {0} MCOPY", 1024 << step));
+    let loops = ["", &fill].map(|fill| {
+        let source = format!(
+            "{fill} 0 9 top: 0x40000 DUP2 KECCAK256 DUP3 ADD SWAP2 POP 1 SWAP1 SUB DUP1 @top JUMPI \
+                              POP 0 MSTORE 32 0 RETURN #{}",
+            "c3".repeat(1024)
+        );
+        (fill.to_owned(), one_call(&[&source], calldata(&[]), AMPLE_GAS))
+    });
+    cost_no_more_than_in_revm(&loops);
+}
+
+#[test]
+fn one_long_range_leaves_heavy_work_compiled() {
+    let steps = "DUP2 DUP1 MUL DUP2 ADD SWAP2 POP ".repeat(40);
+    let source =
+        format!("20000 0 KECCAK256 200 top: {steps} 1 SWAP1 SUB DUP1 @top JUMPI POP 0 MSTORE 32 0 RETURN");
+    let job = [(String::new(), one_call(&[&source], calldata(&[]), AMPLE_GAS))];
+    let [compiled, interpreted] = [Engine::Compiled, Engine::Interpreted]
+        .map(|engine| check(&job, &Options::default(), engine)[0].counts[0].total);
+    assert!(4 * compiled < 3 * interpreted, "{compiled} instructions against {interpreted}");
 }
 
 #[test]
@@ -65,10 +114,14 @@ fn long_ranges_cost_no_more_than_in_revm() {
         looping("4000 DUP2 3 CODECOPY", ""),
         looping("4000 DUP2 3 ADDRESS EXTCODECOPY", ""),
     ];
-    let baseline = check(&loops, &Options::default(), Engine::Baseline);
+    cost_no_more_than_in_revm(&loops);
+}
+
+fn cost_no_more_than_in_revm(loops: &[Named]) {
+    let baseline = check(loops, &Options::default(), Engine::Baseline);
     for engine in [Engine::Compiled, Engine::Interpreted] {
         for ((ours, revm), (name, _)) in
-            check(&loops, &Options::default(), engine).iter().zip(&baseline).zip(&loops)
+            check(loops, &Options::default(), engine).iter().zip(&baseline).zip(loops)
         {
             let (ours, revm) = (ours.counts[0].total, revm.counts[0].total);
             assert!(ours <= revm, "{name}, {engine:?}: {ours} instructions against {revm}");

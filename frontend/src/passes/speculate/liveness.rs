@@ -25,6 +25,8 @@ fn walk_live(
                 slots.iter().for_each(|bound| add(&mut live, inst.args[bound.slot]));
                 at_guard(index, &live);
             }
+            // The opcode that follows uses the length.
+            Op::Guard(Condition::Allowance(_)) => at_guard(index, &live),
             &Op::Jump(target) => {
                 let passed = inst.args.iter().zip(&function.blocks[target].params);
                 passed.filter(|&(_, &param)| live_params[param]).for_each(|(&arg, _)| add(&mut live, arg));

@@ -5,7 +5,6 @@
 //! Those whose words turn out to be small anyway are then dropped. Slots that no path uses are left out of an exit.
 
 mod liveness;
-mod long_reads;
 mod offsets;
 
 use cranelift_entity::SecondaryMap;
@@ -31,14 +30,12 @@ type Marks = SecondaryMap<Value, bool>;
 pub fn run(program: &mut Program, code: &Code<'_>, guide: &Guide) {
     let has_free_pointer = has_free_pointer(code);
     let mut offset_params: SecondaryMap<FunctionId, Vec<bool>> = SecondaryMap::new();
-    let mut has_long_read = SecondaryMap::new();
     for (id, function) in program.functions.iter_mut().rev() {
-        let order = Order::new(function);
         // The copy of a loop guesses nothing, since a wrong guess may be why it is needed.
         if function.loop_height.is_some() {
-            long_reads::guard_loops(function, &order, &has_long_read);
             continue;
         }
+        let order = Order::new(function);
         let live_params = live_params(function, &order);
         let mut offsets = Search { function, offset_params: &offset_params, has_free_pointer }
             .offsets(&order, &live_params);
@@ -58,7 +55,6 @@ pub fn run(program: &mut Program, code: &Code<'_>, guide: &Guide) {
             fill_guards(function, block, order.is_loop_header(block), &offsets, has_free_pointer);
             drop_dead_slots(function, block, &live_params);
         }
-        has_long_read[id] = long_reads::guard_loops(function, &order, &has_long_read);
     }
 }
 

@@ -92,16 +92,14 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         let base = emitter.sub(emitter.plus(stack.top, 32), emitter.column(row, Column::InputBytes));
         let end = emitter.add(base, emitter.column(row, Column::HeightBytes));
         let overflows = emitter.below(emitter.plus(stack.limit, 32 * (Holding::MAX_WORDS as i64 + 1)), end);
-        for obstacle in [emitter.below(base, stack.bottom), overflows, emitter.wants_mirror()] {
+        for obstacle in [emitter.below(base, stack.bottom), overflows, self.is_forward()] {
             emitter.leave_if(obstacle, Odds::Rare, none);
         }
         let gas = emitter.gas();
-        emitter.watch_stores(false);
         emitter.set(field!(stack), base);
         let entry = emitter.to_pointer(emitter.column(row, Column::Entry));
         emitter.builder.build_indirect_call(emitter.signature(0, false), entry, &[], "").unwrap();
         emitter.set(field!(stack), stack.bottom);
-        emitter.watch_stores(true);
         self.settle_credit(emitter.sub(gas, emitter.gas()));
 
         let (pc, height) = emitter.place_of_loop_exit();

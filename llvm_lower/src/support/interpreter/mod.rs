@@ -8,6 +8,7 @@ mod holding;
 mod jumps;
 mod loops;
 mod operations;
+mod order;
 mod shortcuts;
 mod stack;
 
@@ -105,9 +106,8 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let emitter = self.emitter;
         let (code, top) = (self.code_at(pc), self.top_of(emitter.get(field!(stack)), height));
         emitter.set_jump_limit();
-        emitter.watch_stores(true);
         self.call_handler(self.state(code, top, Vec::new()), None, LLVMTailCallKind::LLVMTailCallKindNone);
-        emitter.watch_stores(false);
+        self.turn_back();
     }
 
     fn code_at(&self, pc: Int<'ctx>) -> Int<'ctx> {

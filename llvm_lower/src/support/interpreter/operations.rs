@@ -4,7 +4,7 @@ use evm2llvm_frontend::facts::{Fact, result_of};
 use evm2llvm_frontend::opcode::{self, *};
 
 use super::{Interpreter, State};
-use crate::emit::Word;
+use crate::emit::{Odds, Word};
 
 impl<'ctx> Interpreter<'_, 'ctx> {
     /// `unpaid` is static gas that the opcode's hook will check.
@@ -40,11 +40,11 @@ impl<'ctx> Interpreter<'_, 'ctx> {
             emitter.assembly("", "~{memory}", 0, &[]);
             args = read_args();
         }
+        if matches!(opcode, MLOAD | MSTORE | MSTORE8) {
+            self.if_forward(opcode, &state, &args);
+        }
         emitter.owe(unpaid);
         let result = emitter.operate(opcode, &args, false);
-        if matches!(opcode, MSTORE | MSTORE8) {
-            emitter.reflect_store(opcode, &args[0]);
-        }
         if !opcode::ends_frame(opcode) {
             if row.effect == Effect::Host {
                 emitter.check_gas();
@@ -72,9 +72,13 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     }
 
     /// Grows memory over the opcode's ranges, and charges for their words.
-    pub(super) fn prepare(&self, opcode: u8, operand: impl Fn(usize) -> Word<'ctx>) {
+    fn prepare(&self, opcode: u8, operand: impl Fn(usize) -> Word<'ctx>) {
         let row = opcode::row(opcode);
+        self.consider_turning(opcode, &operand);
         row.ranges.iter().for_each(|&(offset, len)| self.emitter.expand(&operand(offset), &operand(len)));
+        if opcode::moved_lengths(opcode).next().is_some() {
+            self.emitter.when(self.is_forward(), Odds::Rare, || self.clear_word_limit());
+        }
         if row.word_gas != 0 {
             self.emitter.charge_words(row.word_gas, &operand(row.ranges[0].1));
         }

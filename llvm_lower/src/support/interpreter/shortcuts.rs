@@ -2,7 +2,7 @@
 //! allows. Otherwise it carries on.
 
 use evm2llvm_frontend::facts::Fact;
-use evm2llvm_frontend::opcode::{KECCAK256, MSTORE, SHL, Shuffle};
+use evm2llvm_frontend::opcode::{self, KECCAK256, SHL, Shuffle};
 use evm2llvm_runtime::U256;
 
 use super::{Interpreter, State};
@@ -64,10 +64,11 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         let differs = |depth: usize| {
             emitter.xor(emitter.fit(&state.stack.read(emitter, depth), 256), emitter.fit(&usual[depth], 256))
         };
-        self.if_all_zero(&[&|| differs(0), &|| differs(1)], || {
+        let is_beyond = || emitter.below(emitter.get(field!(memory.word_limit)), emitter.limb(33));
+        self.if_all_zero(&[&|| differs(0), &|| differs(1), &is_beyond], || {
             let mut state = state.clone();
             state.stack.pop(2);
-            self.prepare(KECCAK256, |depth| usual[depth]);
+            emitter.charge_words(opcode::row(KECCAK256).word_gas, &usual[1]);
             self.go_on(&state, emitter.operate(KECCAK256, &usual, false));
         });
     }
@@ -77,8 +78,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         let ((low, rest), mask) = (emitter.low_and_rest(&args[0]), emitter.limb_bytes() - 1);
         let excess = || emitter.any([rest, emitter.and(low, emitter.limb(mask.into()))]);
         let is_beyond = || emitter.is_zero(emitter.below(low, emitter.get(field!(memory.word_limit))));
-        let is_mirrored = || if opcode == MSTORE { emitter.has_mirror() } else { emitter.limb(0) };
-        self.if_all_zero(&[&excess, &is_beyond, &is_mirrored], || {
+        self.if_all_zero(&[&excess, &is_beyond], || {
             let mut args = args.to_vec();
             args[0] = emitter.word(low, Fact::unsigned(emitter.xlen as usize).masked(!U256::from(mask)));
             self.go_on(state, emitter.operate(opcode, &args, true));

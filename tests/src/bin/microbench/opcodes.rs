@@ -1,55 +1,108 @@
 //! A loop of each opcode, since a prover must budget for the worst block.
 
 use evm2llvm::{Engine, Fork, Job, Outcome, Status, Target};
-use evm2llvm_runtime::abi::SHORT_READ;
+use evm2llvm_runtime::abi::{SHORT_RANGE, memory_gas};
 use evm2llvm_tests::{
     assembler::{assemble, repeat, size_and_growth},
     world::{PRECOMPILES, add_call, calldata, world},
 };
-use revm::{bytecode::opcode::PUSH32, primitives::U256};
+use revm::{
+    bytecode::opcode::PUSH32,
+    primitives::{Bytes, U256},
+};
 
 use crate::{Result, measure_each, print_table};
 
 /// So that the opcode, and not the loop, is most of a turn.
 const COPIES: usize = 4;
 
-/// Turns that are not measured. They include making the mirror, which few turns over a long range do not repay.
-const WARM_UP: usize = 4;
-
-/// The first of these is odd, so that no end of a range is aligned.
-const LONG_LENGTHS: [usize; 2] = [(32 << 10) + 1, 1 << 20];
+/// One of these is odd, so that no end of a range is aligned.
+const LONG_LENGTHS: [usize; 6] = [256, 1 << 10, 8 << 10, (32 << 10) + 1, 256 << 10, 1 << 20];
+/// What a loop over a long range gets besides its memory. More would hide the cost of starting.
+const LOOP_GAS: u64 = 1_000_000;
 const CODE_LEN: usize = 23 << 10;
+/// The bytes of calldata from which memory is filled.
+const FILLING: usize = 1 << 10;
 
 /// Gives keys whose limbs have one sum, which is all that the runtime's tables hash.
 const COLLIDING: &str = "n 0xffffffffffffffff MUL";
 
 /// Callees at 0xc1, 0xc2 and so on.
-const CALLEES: [&str; 6] =
-    ["STOP", "1024 0 RETURN", "1024 0 REVERT", "INVALID", "CALLER SELFDESTRUCT", "8192 MLOAD"];
+const CALLEES: [&str; 7] = [
+    "STOP",
+    "CALLDATASIZE 0 RETURN",
+    "1024 0 REVERT",
+    "INVALID",
+    "CALLER SELFDESTRUCT",
+    "8192 MLOAD",
+    "CALLDATASIZE 0 0 CALLDATACOPY CALLDATASIZE 0 KECCAK256 0 MSTORE",
+];
 
+/// The ways to set up the memory of a loop over a long range. These cost revm least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Memory {
+    Untouched,
+    Grown,
+    Filled,
+}
+
+#[derive(Clone, Copy)]
+enum Method {
+    /// What this many more turns add to a transaction.
+    Turns(usize),
+    /// A whole transaction, which sets up memory and loops until its gas runs out.
+    Whole(Memory),
+}
+
+#[derive(Clone)]
 struct Row {
     name: String,
     /// Leaves one word or none. `a`, `b` and `c` push the operands, and `n` a number that never repeats.
     body: String,
     operands: [U256; 3],
-    turns: usize,
-    /// How many bytes of calldata, memory and (up to its limit) code the body may read.
+    method: Method,
+    /// How many bytes of memory and (up to its limit) code the body may read, and of calldata if it copies that.
     reach: usize,
 }
 
 impl Row {
     fn new(name: impl ToString, body: impl ToString, operands: &[U256], turns: usize) -> Self {
         let operands = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
-        Self { name: name.to_string(), body: body.to_string(), operands, turns, reach: 0 }
+        Self {
+            name: name.to_string(),
+            body: body.to_string(),
+            operands,
+            method: Method::Turns(turns),
+            reach: 0,
+        }
     }
 
-    fn reaching(self, length: usize) -> Self {
-        Self { reach: length + 128, ..self }
+    /// A long range may turn memory round, so its loops are measured whole.
+    fn reaching(self, length: usize) -> Vec<Self> {
+        let row = Self { reach: length + 128, ..self };
+        if length <= SHORT_RANGE {
+            return vec![row];
+        }
+        let whole = |memory| Self { method: Method::Whole(memory), ..row.clone() };
+        [Memory::Untouched, Memory::Grown, Memory::Filled].map(whole).into()
+    }
+
+    /// Zeros are quicker to reverse, so memory is filled unless the row is about that.
+    fn set_up(&self) -> String {
+        let start = format!("{FILLING} 128 0 CALLDATACOPY ");
+        let double = |step: usize| {
+            let done = FILLING << step;
+            format!("{} 0 {done} MCOPY", done.min(self.reach - done))
+        };
+        match self.method {
+            Method::Whole(Memory::Untouched) => String::new(),
+            Method::Whole(Memory::Grown) => format!("1 {} MSTORE8", self.reach),
+            _ => start + &repeat(self.reach.div_ceil(FILLING).next_power_of_two().ilog2() as usize, double),
+        }
     }
 
     /// The stack is the count, a zero, `c`, `b` and `a`. The compiler cannot see that the zero is one, so
-    /// through it each result feeds `a`, and nothing can be dropped or hoisted. Memory starts full, since
-    /// zeros are quicker to reverse.
+    /// through it each result feeds `a`, and nothing can be dropped or hoisted.
     fn source(&self) -> String {
         let body = repeat(COPIES, |copy| {
             let mut height = 0;
@@ -69,33 +122,58 @@ impl Row {
             text
         });
         format!(
-            "CALLDATASIZE 128 32 CALLDATACOPY \
-             96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
+            "{} 96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
              top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: 0 MSTORE 32 0 RETURN \
              #{}",
+            self.set_up(),
             "fe".repeat(self.reach.clamp(1, CODE_LEN))
         )
     }
 
-    /// The first call takes what is done only once, and the second is the cost of warming up.
+    fn calldata(&self, turns: usize) -> Bytes {
+        let len = if self.body.contains("CALLDATACOPY") { self.reach.max(FILLING) } else { FILLING };
+        let mut words = vec![U256::from_be_bytes([PUSH32; 32]); 4 + len / 32];
+        words[..3].copy_from_slice(&self.operands);
+        words[3] = U256::from(turns);
+        calldata(&words)
+    }
+
+    /// The first call takes what is done only once in a block.
     fn job(&self) -> Job {
         let codes: Vec<_> = [self.source().as_str()].into_iter().chain(CALLEES).map(assemble).collect();
         let mut job = Job { record_reads: false, ..world(Fork::default(), &codes) };
-        for turns in [WARM_UP - 1, WARM_UP, WARM_UP + self.turns] {
-            let mut words = vec![U256::from_be_bytes([PUSH32; 32]); 4 + self.reach.max(1024) / 32];
-            words[..3].copy_from_slice(&self.operands);
-            words[3] = U256::from(turns);
-            add_call(&mut job, calldata(&words), 1 << 40);
+        match self.method {
+            Method::Turns(turns) => [1, 2, 2 + turns]
+                .into_iter()
+                .for_each(|turns| _ = add_call(&mut job, self.calldata(turns), 1 << 40)),
+            Method::Whole(_) => {
+                let (data, reach) = (self.calldata(1 << 40), self.reach as u64);
+                // That is enough for one log of it all.
+                let for_loop = LOOP_GAS.max(9 * reach) + memory_gas(reach.next_multiple_of(32));
+                let len = data.len() as u64;
+                add_call(&mut job, data, 21_000 + (16 * len + for_loop).max(40 * len));
+            }
         }
         job
     }
 
-    /// The instructions for one copy of the body, and its share of the loop.
+    /// The instructions of the whole transaction, or for one copy of the body and its share of the loop.
     fn cost(&self, outcome: &Outcome) -> Result<f64> {
-        if outcome.receipts[2].status != Status::Success {
-            return Err("the loop does not finish".into());
+        let total = |call: usize| outcome.counts[call].total as f64;
+        match self.method {
+            Method::Whole(_) => Ok(total(0)),
+            Method::Turns(turns) if outcome.receipts[2].status == Status::Success => {
+                Ok((total(2) - total(1)) / (turns * COPIES) as f64)
+            }
+            Method::Turns(_) => Err("the loop does not finish".into()),
         }
-        Ok((outcome.counts[2].total as f64 - outcome.counts[1].total as f64) / (self.turns * COPIES) as f64)
+    }
+
+    fn title(&self) -> String {
+        match self.method {
+            Method::Turns(_) => self.name.clone(),
+            Method::Whole(memory) => format!("{}, {memory:?}", self.name),
+        }
     }
 }
 
@@ -155,14 +233,14 @@ fn frame_and_memory() -> Vec<Row> {
     rows.extend(control.map(|(name, body)| Row::new(name, body, &[], 25)));
     for (alignment, a, b) in [("aligned", 32, 64), ("unaligned", 3, 46)] {
         let mut add = |name: &str, body: &str, length: usize| {
-            let (operands, turns) = ([a, b, length].map(U256::from), if length > 1024 { 1 } else { 15 });
-            rows.push(Row::new(format!("{name} {alignment}"), body, &operands, turns).reaching(length));
+            let operands = [a, b, length].map(U256::from);
+            rows.extend(Row::new(format!("{name} {alignment}"), body, &operands, 15).reaching(length));
         };
         add("MLOAD", "a MLOAD", 0);
         add("MSTORE", "n a MSTORE", 0);
         add("MSTORE8", "n a MSTORE8", 0);
         add("CALLDATALOAD", "a CALLDATALOAD", 0);
-        for length in [0, 1, 32, SHORT_READ, 1024].into_iter().chain(LONG_LENGTHS) {
+        for length in [0, 1, 32, SHORT_RANGE].into_iter().chain(LONG_LENGTHS) {
             let bodies = [
                 ("KECCAK256", "c a KECCAK256"),
                 ("KECCAK256 and two stores", "n a MSTORE n c MSTORE8 c a KECCAK256"),
@@ -174,7 +252,7 @@ fn frame_and_memory() -> Vec<Row> {
                 ("MCOPY up", "c a b MCOPY"),
                 (
                     "RETURNDATACOPY",
-                    "RETURNDATASIZE @next JUMPI 0 0 CALLDATASIZE 0 4 GAS STATICCALL POP next: c b a RETURNDATACOPY",
+                    "RETURNDATASIZE @next JUMPI 0 0 c 128 ADD 0 4 GAS STATICCALL POP next: c b a RETURNDATACOPY",
                 ),
                 ("LOG0", "c a LOG0"),
                 ("LOG4", "n n n n c a LOG4"),
@@ -221,7 +299,6 @@ fn calls() -> Vec<Row> {
         ("CALLCODE", "0 0 0 0 0 0xc1 GAS CALLCODE"),
         ("DELEGATECALL", "0 0 0 0 0xc1 GAS DELEGATECALL"),
         ("STATICCALL", "0 0 0 0 0xc1 GAS STATICCALL"),
-        ("RETURN of 1024", "1024 3 1024 5 0 0xc2 GAS CALL"),
         ("REVERT of 1024", "1024 3 1024 5 0 0xc3 GAS CALL"),
         ("INVALID", "0 0 0 0 0 0xc4 100 CALL"),
         ("SELFDESTRUCT", "0 0 0 0 0 0xc5 GAS CALL"),
@@ -232,7 +309,13 @@ fn calls() -> Vec<Row> {
     for length in [0, 4096, 48 << 10] {
         for (name, salt) in [("CREATE", ""), ("CREATE2", "96 CALLDATALOAD 32 SHL n ADD")] {
             let row = Row::new(format!("{name} of {length}"), format!("{salt} {length} 3 0 {name}"), &[], 2);
-            rows.push(row.reaching(length));
+            rows.extend(row.reaching(length));
+        }
+    }
+    for (name, callee) in [("RETURN", 0xc2), ("CALLDATACOPY and KECCAK256 in a callee", 0xc7)] {
+        for length in LONG_LENGTHS {
+            let body = format!("{length} 3 {length} 5 0 {callee} GAS CALL");
+            rows.extend(Row::new(format!("{name} of {length}"), body, &[], 0).reaching(length));
         }
     }
     // A precompile is one `ecall`, so only the lengths of its input and output matter.
@@ -243,7 +326,7 @@ fn calls() -> Vec<Row> {
         let outputs = [("", length)].into_iter().chain((address == 4).then_some((", output unused", 0)));
         for (note, output) in outputs {
             let body = format!("{output} 2048 {length} {input} {address} 1000000 STATICCALL");
-            rows.push(
+            rows.extend(
                 Row::new(format!("precompile {address:#x} of {length}{note}"), body, &[], 2).reaching(length),
             );
         }
@@ -254,7 +337,7 @@ fn calls() -> Vec<Row> {
 pub fn run(target: Target, filter: &str) -> Result<()> {
     let mut rows: Vec<Row> =
         [arithmetic(), frame_and_memory(), state(), calls()].into_iter().flatten().collect();
-    rows.retain(|row| row.name.contains(filter));
+    rows.retain(|row| row.title().contains(filter));
     let jobs: Vec<Job> = rows.iter().map(Row::job).collect();
     let [baseline, compiled, interpreted] = [Engine::Baseline, Engine::Compiled, Engine::Interpreted]
         .map(|engine| measure_each(&jobs, target, engine));
@@ -264,15 +347,16 @@ pub fn run(target: Target, filter: &str) -> Result<()> {
     {
         match [baseline, compiled, interpreted].map(|outcome| row.cost(&outcome?)) {
             [Ok(baseline), Ok(compiled), Ok(interpreted)] => {
-                figures.push((&row.name, baseline, compiled / baseline, interpreted / baseline));
+                figures.push((row.title(), baseline, compiled / baseline, interpreted / baseline));
             }
-            costs => problems
-                .extend(costs.into_iter().filter_map(|cost| Some(format!("{}: {}", row.name, cost.err()?)))),
+            costs => problems.extend(
+                costs.into_iter().filter_map(|cost| Some(format!("{}: {}", row.title(), cost.err()?))),
+            ),
         }
     }
     figures.sort_by(|first, second| second.2.max(second.3).total_cmp(&first.2.max(first.3)));
     let lines = figures.into_iter().map(|(name, baseline, compiled, interpreted)| {
-        vec![name.clone(), format!("{baseline:.0}"), format!("{compiled:.2}"), format!("{interpreted:.2}")]
+        vec![name, format!("{baseline:.0}"), format!("{compiled:.2}"), format!("{interpreted:.2}")]
     });
     print_table(&["Loop", "revm's instructions", "Compiled / revm", "Interpreted / revm"], lines);
     if problems.is_empty() { Ok(()) } else { Err(problems.join("\n").into()) }

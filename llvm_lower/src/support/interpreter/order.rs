@@ -1,0 +1,66 @@
+//! The interpreter's part in [turning memory round](evm2llvm_runtime::Order), and in using it forward.
+
+use evm2llvm_frontend::facts::Fact;
+use evm2llvm_frontend::opcode::{self, *};
+use evm2llvm_runtime::U256;
+use evm2llvm_runtime::abi::{Helper, RangeUse};
+
+use super::{Interpreter, State};
+use crate::emit::{Int, Odds, Routine, Word, field};
+
+impl<'ctx> Interpreter<'_, 'ctx> {
+    pub(super) fn is_forward(&self) -> Int<'ctx> {
+        let emitter = self.emitter;
+        emitter.is_nonzero(emitter.load_byte(emitter.frame(field!(memory.order.is_forward))))
+    }
+
+    /// Keeps the quick paths off forward memory that may have grown.
+    pub(super) fn clear_word_limit(&self) {
+        self.emitter.set(field!(memory.word_limit), self.emitter.limb(0));
+    }
+
+    /// Comes before the opcode grows memory, while there is less to turn.
+    pub(super) fn consider_turning(&self, opcode: u8, operand: impl Fn(usize) -> Word<'ctx>) {
+        let emitter = self.emitter;
+        for (index, position) in opcode::moved_lengths(opcode).enumerate() {
+            let range = match opcode {
+                CALLDATACOPY => RangeUse::FromInput,
+                CODECOPY => RangeUse::FromCode,
+                RETURNDATACOPY => RangeUse::FromReturnData,
+                CALL | CALLCODE | DELEGATECALL | STATICCALL => {
+                    [RangeUse::CallInput, RangeUse::CallOutput][index]
+                }
+                _ => RangeUse::Forward,
+            };
+            let len = operand(position);
+            emitter.when(emitter.uses_up_allowance(&len), Odds::Rare, || {
+                // A copy's source offset and a call's address both come second.
+                let [len, second] = [len, operand(1)].map(|word| emitter.fit(&word, emitter.xlen));
+                emitter.routine(Routine::ConsiderTurning, &[emitter.limb(range as i64), len, second]);
+            });
+        }
+    }
+
+    /// Ends the handler of MLOAD, MSTORE or MSTORE8 if memory is forward, and otherwise carries on.
+    pub(super) fn if_forward(&self, opcode: u8, state: &State<'ctx>, args: &[Word<'ctx>]) {
+        let (emitter, len) = (self.emitter, if opcode == MSTORE8 { 1 } else { 32 });
+        let forward = emitter.aside("forward", || {
+            let scratch = || emitter.frame(field!(scratch));
+            args.get(1).into_iter().for_each(|value| emitter.store(scratch(), emitter.fit(value, 256)));
+            emitter.expand(&args[0], &emitter.constant(U256::from(len)));
+            self.clear_word_limit();
+            let stored = emitter.limb(if opcode == MLOAD { 0 } else { len });
+            emitter.routine(Routine::AccessForward, &[emitter.fit(&args[0], emitter.xlen), stored]);
+            self.go_on(state, (opcode == MLOAD).then(|| emitter.load_word(scratch(), Fact::ANY)));
+        });
+        emitter.leave_if(self.is_forward(), Odds::Rare, forward);
+    }
+
+    /// Makes memory fit for compiled code to go on with.
+    pub(super) fn turn_back(&self) {
+        self.emitter.when(self.is_forward(), Odds::Rare, || {
+            self.emitter.helper(Helper::TurnBack, &[], &[]);
+            self.emitter.follow_memory();
+        });
+    }
+}

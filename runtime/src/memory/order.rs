@@ -1,0 +1,94 @@
+//! When memory turns round.
+//!
+//! Hashes, logs, precompiles and code have their bytes in the usual order, and reversing them for each use
+//! would cost without bound. So a frame counts the bytes that its order makes it reverse, and once they come
+//! to enough, reverses all of memory in place. Only the interpreter can use forward memory: compiled code
+//! may exit for it to turn, and it turns back before compiled code runs again.
+
+use super::Memory;
+use crate::abi::SHORT_RANGE;
+use crate::{Slot, bytes};
+
+/// The bytes that a frame may reverse before its first turn, for which the gas for growing memory pays.
+pub(super) const FIRST_ALLOWANCE: usize = 4 << 10;
+
+/// All zero when a frame starts.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
+pub struct Order {
+    /// The bytes that the other order would have saved from reversal, since the last turn.
+    regret: u32,
+    /// Once those are enough for any turn, the length of the last range reversed, as far as it fits.
+    pub overdraft: u16,
+    pub is_forward: bool,
+    pub(super) has_turned: bool,
+}
+
+impl Memory {
+    /// The regret that earns a later turn. A turn forward must also earn the turn back, which may be forced.
+    fn limit(&self) -> usize {
+        self.size.0.saturating_mul(if self.order.is_forward { 1 } else { 3 }).saturating_add(FIRST_ALLOWANCE)
+    }
+
+    fn renew_allowance(&mut self) {
+        self.allowance = Slot(self.limit().saturating_sub(self.order.regret as usize));
+    }
+
+    /// Counts a range that is reversed. Its opcode saves enough elsewhere to pay for a short one.
+    #[inline(always)]
+    pub(super) fn count_reversal(&mut self, len: usize) {
+        if len > SHORT_RANGE {
+            self.add_regret(len - SHORT_RANGE);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn add_regret(&mut self, bytes: usize) {
+        self.allowance.0 = self.allowance.0.saturating_sub(bytes);
+        self.order.regret = self.order.regret.saturating_add(bytes as u32);
+        if self.order.regret as usize >= self.limit() {
+            self.order.overdraft = (bytes + SHORT_RANGE).try_into().unwrap_or(u16::MAX);
+        }
+    }
+
+    /// Counts a range that needs no reversal only because memory is forward.
+    #[inline(always)]
+    pub(super) fn count_saving(&mut self, len: usize) {
+        if self.order.regret != 0 {
+            self.order.regret = self.order.regret.saturating_sub(len as u32);
+            self.renew_allowance();
+        }
+    }
+
+    /// Counts a copy that is as cheap in either order. Its bytes would be dear to reverse later, so they
+    /// bring the first turn nearer.
+    #[inline(always)]
+    pub(crate) fn count_filling(&mut self, len: usize) {
+        if len > SHORT_RANGE && !self.order.has_turned {
+            self.allowance.0 = self.allowance.0.saturating_sub(len - SHORT_RANGE);
+        }
+    }
+
+    /// Turns if that is due, counting `len` bytes that are about to be wanted in the given order.
+    pub(crate) fn consider_turning(&mut self, len: usize, wants_forward: bool) {
+        if self.order.has_turned {
+            self.renew_allowance();
+        }
+        if self.allowance.0 <= if wants_forward == self.order.is_forward { 0 } else { len } {
+            self.turn();
+        }
+    }
+
+    /// Ends every view of memory.
+    #[cold]
+    pub(crate) fn turn(&mut self) {
+        let (bottom, len) = (self.view(0, self.ready.0).bottom(), self.ready.0);
+        // SAFETY: what is ready lies in the buffer, in whole aligned words.
+        unsafe { bytes::reverse_in_place(bottom, len) };
+        let is_forward = !self.order.is_forward;
+        self.order = Order { is_forward, has_turned: true, ..Order::default() };
+        self.renew_allowance();
+        (self.origin.0, self.word_limit.0) =
+            if is_forward { (bottom, 0) } else { (bottom.wrapping_add(len), self.size.0.saturating_sub(31)) };
+    }
+}
