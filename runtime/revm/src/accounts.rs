@@ -15,10 +15,12 @@ use revm::state::{self, Bytecode};
 
 use crate::engine::Engine;
 use crate::moves::{push_by_limbs, push_in_place};
-use crate::storage::{NO_SLOT, Undo};
-use crate::table::Vacancy;
+use crate::storage::{SlotRow, Undo};
+use crate::table::{Id, Vacancy};
 use crate::words::{AlignedAddress, address_to_word, hash_limbs, word_to_address};
 use crate::world::Fault;
+
+pub type AccountRow = Id<(), Account>;
 
 pub struct Account {
     pub address: AlignedAddress,
@@ -29,10 +31,10 @@ pub struct Account {
     /// `None` until the code is first run.
     entry: Option<Entry>,
     /// The row of the account to which EIP-7702 sends calls.
-    pub delegate: Option<u32>,
+    pub delegate: Option<AccountRow>,
     /// While this is the engine's epoch, the account is warm, and `code`, `entry` and `delegate` hold.
     epoch: u32,
-    pub last_slot: u32,
+    pub last_slot: Option<SlotRow>,
     pub slots: u32,
     pub is_warm: bool,
     pub is_precompile: bool,
@@ -50,40 +52,40 @@ static NO_JUMPS: [u8; 3] = [0; 3];
 impl Engine {
     /// The row for an address, which must fit 160 bits. Reads no state.
     #[inline(always)]
-    pub fn account_row(&mut self, word: &U256) -> u32 {
-        self.accounts.claim(0, word).unwrap_or_else(|vacancy| self.add_word(vacancy, word))
+    pub fn account_row(&mut self, word: &U256) -> AccountRow {
+        self.accounts.claim((), word).unwrap_or_else(|vacancy| self.add_word(vacancy, word))
     }
 
     #[inline(always)]
-    pub fn row_of_address(&mut self, address: &Address) -> u32 {
+    pub fn row_of_address(&mut self, address: &Address) -> AccountRow {
         self.row_of(&address_to_word(address), &AlignedAddress(*address))
     }
 
     /// As [`account_row`](Self::account_row), where both forms of the address are at hand.
     #[inline(never)]
-    pub fn row_of(&mut self, word: &U256, address: &AlignedAddress) -> u32 {
-        self.accounts.claim(0, word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, address))
+    pub fn row_of(&mut self, word: &U256, address: &AlignedAddress) -> AccountRow {
+        self.accounts.claim((), word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, address))
     }
 
     #[inline(never)]
-    fn add_word(&mut self, vacancy: Vacancy, word: &U256) -> u32 {
+    fn add_word(&mut self, vacancy: Vacancy<(), Account>, word: &U256) -> AccountRow {
         self.add_account(vacancy, word, &word_to_address(word))
     }
 
     #[inline(always)]
-    fn add_account(&mut self, vacancy: Vacancy, word: &U256, address: &AlignedAddress) -> u32 {
+    fn add_account(&mut self, vacancy: Vacancy<(), Account>, word: &U256, address: &AlignedAddress) -> AccountRow {
         let is_precompile = self.precompiles.contains(word);
         let is_coinbase = limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
         let is_warm =
             (is_precompile && self.are_precompiles_warm()) || (is_coinbase && self.since(SpecId::SHANGHAI));
-        self.accounts.insert(vacancy, 0, word, || Account {
+        self.accounts.insert(vacancy, (), word, || Account {
             address: *address,
             state: ptr::null_mut(),
             code: Code::EMPTY,
             entry: None,
             delegate: None,
             epoch: 0,
-            last_slot: NO_SLOT,
+            last_slot: None,
             slots: 0,
             is_warm,
             is_precompile,
@@ -92,7 +94,7 @@ impl Engine {
 
     /// A loaded account. The result is not tied to `self`; hold it only until the next load.
     #[inline(always)]
-    pub fn state<'a>(&self, row: u32) -> &'a mut state::Account {
+    pub fn state<'a>(&self, row: AccountRow) -> &'a mut state::Account {
         let state = self.accounts[row].value.state;
         // SAFETY: the pointer was set when the account was loaded, and again whenever the map has grown.
         unsafe { &mut *state }
@@ -110,15 +112,18 @@ impl Engine {
     fn find_accounts(&mut self) {
         let state = &mut self.journal().state;
         self.state_capacity = state.capacity();
-        for account in self.accounts.values_mut().filter(|account| !account.state.is_null()) {
-            account.state = state.get_mut(&account.address.0).expect("revm removes no account");
+        for row in self.accounts.ids() {
+            let account = &mut self.accounts[row].value;
+            if !account.state.is_null() {
+                account.state = state.get_mut(&account.address.0).expect("revm removes no account");
+            }
         }
     }
 
     /// Loads and warms an account, and returns whether it was cold. If so, and `skip_cold` is set, halts
     /// without reading it.
     #[inline(never)]
-    pub fn load(&mut self, row: u32, skip_cold: bool) -> Result<bool, Fault> {
+    pub fn load(&mut self, row: AccountRow, skip_cold: bool) -> Result<bool, Fault> {
         let world = self.world();
         let account = &mut self.accounts[row].value;
         if account.state.is_null() {
@@ -142,7 +147,7 @@ impl Engine {
 
     /// As [`load`](Self::load), with the account's code.
     #[inline(always)]
-    pub fn load_code(&mut self, row: u32, skip_cold: bool) -> Result<bool, Fault> {
+    pub fn load_code(&mut self, row: AccountRow, skip_cold: bool) -> Result<bool, Fault> {
         if self.accounts[row].value.epoch == self.epoch {
             Ok(false)
         } else {
@@ -151,7 +156,7 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn reload_code(&mut self, row: u32, skip_cold: bool) -> Result<bool, Fault> {
+    fn reload_code(&mut self, row: AccountRow, skip_cold: bool) -> Result<bool, Fault> {
         let is_cold = self.load(row, skip_cold)?;
         let bytecode = self.bytecode(row)?;
         let delegate = bytecode.eip7702_address().map(|delegate| self.row_of_address(&delegate));
@@ -163,12 +168,12 @@ impl Engine {
 
     /// Where to start the code of an account that was loaded with it.
     #[inline(always)]
-    pub fn entry(&mut self, row: u32) -> Entry {
+    pub fn entry(&mut self, row: AccountRow) -> Entry {
         self.accounts[row].value.entry.unwrap_or_else(|| self.find_entry(row))
     }
 
     #[inline(never)]
-    fn find_entry(&mut self, row: u32) -> Entry {
+    fn find_entry(&mut self, row: AccountRow) -> Entry {
         let (hash, code) = (hash_limbs(&self.state(row).info.code_hash), self.accounts[row].value.code);
         let entry =
             self.program.find(&hash).unwrap_or_else(|| self.find_family(&U256::from_limbs(hash), code));
@@ -183,7 +188,7 @@ impl Engine {
         if candidates.is_empty() {
             return interpreter;
         }
-        let row = self.relatives.find_or_insert(0, hash, || {
+        let row = self.relatives.find_or_insert((), hash, || {
             // SAFETY: revm's account holds the code.
             let family = candidates.iter().find(|family| family.includes(unsafe { code.as_slice() }));
             family.map_or(interpreter, |family| family.entry.0)
@@ -193,7 +198,7 @@ impl Engine {
 
     /// The code of a loaded account, from the database if it did not come with the account.
     #[inline(always)]
-    pub fn bytecode<'a>(&mut self, row: u32) -> Result<&'a Bytecode, Fault> {
+    pub fn bytecode<'a>(&mut self, row: AccountRow) -> Result<&'a Bytecode, Fault> {
         let info = &mut self.state(row).info;
         match &mut info.code {
             Some(code) => Ok(code),
@@ -203,7 +208,7 @@ impl Engine {
 
     /// Loads an account for an opcode, with its code if `with_code`, and returns the gas left after that.
     #[inline(always)]
-    pub fn access(&mut self, row: u32, gas: i64, with_code: bool) -> Result<i64, Fault> {
+    pub fn access(&mut self, row: AccountRow, gas: i64, with_code: bool) -> Result<i64, Fault> {
         let cold_gas = self.prices.cold_account_additional_cost() as i64;
         let is_cold =
             if with_code { self.load_code(row, gas < cold_gas) } else { self.load(row, gas < cold_gas) }?;
@@ -212,14 +217,14 @@ impl Engine {
 
     /// Whether a loaded account has no code, nonce or balance.
     #[inline]
-    pub fn is_empty(&self, row: u32) -> bool {
+    pub fn is_empty(&self, row: AccountRow) -> bool {
         let info = &self.state(row).info;
         info.nonce == 0 && is_zero(&info.balance) && info.is_empty()
     }
 
     /// Whether sending to a loaded account would make a new one.
     #[inline]
-    pub fn is_absent(&self, row: u32) -> bool {
+    pub fn is_absent(&self, row: AccountRow) -> bool {
         if self.since(SpecId::SPURIOUS_DRAGON) {
             self.is_empty(row)
         } else {
@@ -228,7 +233,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub fn touch(&mut self, row: u32) {
+    pub fn touch(&mut self, row: AccountRow) {
         if !self.state(row).is_touched() {
             self.state(row).mark_touch();
             let address = &self.accounts[row].value.address;
@@ -238,7 +243,7 @@ impl Engine {
 
     /// Moves value between loaded accounts.
     #[inline(never)]
-    pub fn transfer(&mut self, sender: u32, receiver: u32, value: &U256) -> Result<(), InstructionResult> {
+    pub fn transfer(&mut self, sender: AccountRow, receiver: AccountRow, value: &U256) -> Result<(), InstructionResult> {
         let rest =
             self.state(sender).info.balance.checked_sub(*value).ok_or(InstructionResult::OutOfFunds)?;
         if sender != receiver {

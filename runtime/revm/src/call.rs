@@ -12,6 +12,7 @@ use revm::primitives::Bytes;
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 
+use crate::accounts::AccountRow;
 use crate::engine::Engine;
 use crate::frames::CallFrame;
 use crate::words::mask_address;
@@ -40,9 +41,9 @@ pub unsafe fn output_bytes(frame: *const CallFrame) -> Bytes {
 /// A call that its caller has paid for.
 struct Callee {
     /// The row of the account that the opcode names.
-    named: u32,
+    named: AccountRow,
     /// The row of the account whose code runs.
-    code: u32,
+    code: AccountRow,
     gas_limit: u64,
     /// What the caller paid for a new account, and gets back if the call fails.
     state_gas: u64,
@@ -188,7 +189,7 @@ fn inherit(
 unsafe fn enter(
     engine: *mut Engine,
     child: *mut CallFrame,
-    sender: u32,
+    sender: AccountRow,
     callee: &Callee,
     opcode: u8,
     sends_value: bool,

@@ -16,7 +16,7 @@ use revm::handler::PrecompileProvider;
 use revm::interpreter::InterpreterResult;
 use revm::primitives::hardfork::SpecId;
 
-use crate::accounts::Account;
+use crate::accounts::{Account, AccountRow};
 use crate::frames::Frames;
 use crate::precompile::{PrecompileCall, PrecompileSet};
 use crate::storage::{StorageSlot, Undo};
@@ -52,20 +52,20 @@ pub struct Engine {
     pub environment: Environment,
     pub coinbase: AlignedAddress,
 
-    pub accounts: Table<Account>,
+    pub accounts: Table<(), Account>,
     /// The capacity that revm's map had when `accounts` last pointed into it.
     pub state_capacity: usize,
     /// The row of the transaction's sender.
-    pub sender: u32,
+    pub sender: AccountRow,
     /// Moves on whenever an account may have gone cold or changed its code.
     pub epoch: u32,
-    pub storage: Table<StorageSlot>,
-    pub transient: Table<U256>,
+    pub storage: Table<AccountRow, StorageSlot>,
+    pub transient: Table<AccountRow, U256>,
     pub undo: Vec<Undo>,
     pub abort: Option<Abort>,
 
     /// The entries found for code hashes that the program does not list. It lasts across transactions.
-    pub relatives: Table<Entry>,
+    pub relatives: Table<(), Entry>,
     pub transaction_input: Buffer,
     pub precompile_call: PrecompileCall,
     pub frames: Frames,
@@ -86,7 +86,7 @@ impl Engine {
             coinbase: AlignedAddress(block.beneficiary),
             accounts: Table::with_capacity(256),
             state_capacity: 0,
-            sender: 0,
+            sender: AccountRow::UNSET,
             epoch: 1,
             storage: Table::with_capacity(1024),
             transient: Table::with_capacity(64),

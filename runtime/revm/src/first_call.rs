@@ -9,6 +9,7 @@ use revm::bytecode::opcode::CALL;
 use revm::interpreter::{GasTracker, InstructionResult};
 use revm::primitives::{Address, Bytes};
 
+use crate::accounts::AccountRow;
 use crate::call::output_bytes;
 use crate::engine::Engine;
 use crate::world::Fault;
@@ -43,8 +44,8 @@ pub unsafe fn run(
 #[inline(always)]
 unsafe fn enter(
     engine: *mut Engine,
-    row: u32,
-    code: u32,
+    row: AccountRow,
+    code: AccountRow,
     gas: &mut GasTracker,
 ) -> Result<(InstructionResult, Bytes), Fault> {
     let ended = |result: InstructionResult| Ok((result, Bytes::new()));

@@ -7,6 +7,7 @@ use core::ptr;
 use evm2llvm_runtime::{Entry, Frame, HashCache, NativeStack, Status};
 use revm::interpreter::{GasTracker, InstructionResult};
 
+use crate::accounts::AccountRow;
 use crate::engine::{Abort, Engine};
 
 /// A [`Frame`] with what the hooks keep beside it.
@@ -15,7 +16,7 @@ pub struct CallFrame {
     pub core: Frame,
     pub engine: *mut Engine,
     /// The row of the account whose storage this frame uses.
-    pub account: u32,
+    pub account: AccountRow,
     pub is_static: bool,
     /// The refund and the state gas. The gas left is in step only while a hook needs it to be.
     pub tracker: GasTracker,
@@ -45,7 +46,7 @@ impl Frames {
         let frame = CallFrame {
             core: Frame::new(self.by_depth.len(), self.hashes),
             engine: ptr::null_mut(),
-            account: 0,
+            account: AccountRow::UNSET,
             is_static: false,
             tracker: GasTracker::default(),
         };

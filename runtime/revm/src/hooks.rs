@@ -8,6 +8,7 @@ use revm::bytecode::opcode::CREATE2;
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{BLOCK_HASH_HISTORY, Bytes, Log, LogData, keccak256};
 
+use crate::accounts::AccountRow;
 use crate::engine::Engine;
 use crate::frames::CallFrame;
 use crate::moves::push_in_place;
@@ -57,7 +58,7 @@ fn operand_account(
     frame: &CallFrame,
     gas: i64,
     with_code: bool,
-) -> Result<(u32, i64), Fault> {
+) -> Result<(AccountRow, i64), Fault> {
     let row = engine.account_row(&mask_address(&frame.core.operands[0]));
     Ok((row, engine.access(row, gas, with_code)?))
 }

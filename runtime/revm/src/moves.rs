@@ -22,7 +22,7 @@ pub fn push_by_limbs<T>(items: &mut Vec<T>, item: T) {
 /// # Safety
 /// `write` must fill the place that it is given.
 #[inline(always)]
-pub unsafe fn push_with<T>(items: &mut Vec<T>, write: impl FnOnce(*mut T)) {
+unsafe fn push_with<T>(items: &mut Vec<T>, write: impl FnOnce(*mut T)) {
     if items.len() == items.capacity() {
         items.reserve(1);
     }

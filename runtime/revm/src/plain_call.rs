@@ -19,6 +19,7 @@ use revm::interpreter::{
 use revm::primitives::hardfork::SpecId;
 use revm::primitives::{Bytes, TxKind};
 
+use crate::accounts::AccountRow;
 use crate::engine::Engine;
 use crate::world::Fault;
 use crate::{EthContext, StockEvm, first_call, intrinsic_gas};
@@ -126,7 +127,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn credit(&mut self, row: u32, amount: u128) {
+    fn credit(&mut self, row: AccountRow, amount: u128) {
         let account = self.state(row);
         account.mark_touch();
         if let Some(balance) = account.info.balance.checked_add(U256::from(amount)) {

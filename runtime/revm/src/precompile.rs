@@ -8,6 +8,7 @@ use revm::primitives::hardfork::SpecId;
 use revm::primitives::{Address, AddressSet, B256, Bytes};
 use revm::state::Bytecode;
 
+use crate::accounts::AccountRow;
 use crate::engine::Engine;
 use crate::frames::CallFrame;
 use crate::words::{address_to_word, write_address};
@@ -75,7 +76,7 @@ impl Engine {
     pub fn run_precompile(
         &mut self,
         frame: &mut CallFrame,
-        row: u32,
+        row: AccountRow,
         opcode: u8,
         input: &[u8],
     ) -> Result<InstructionResult, Fault> {
@@ -102,7 +103,7 @@ impl Engine {
     pub unsafe fn call_precompile(
         &mut self,
         frame: &mut CallFrame,
-        row: u32,
+        row: AccountRow,
         opcode: u8,
     ) -> Result<InstructionResult, Fault> {
         let number = self.accounts[row].key.as_limbs()[0];

@@ -2,14 +2,16 @@
 
 use evm2llvm_runtime::U256;
 use evm2llvm_runtime::arithmetic::limbs_equal;
-use revm::state::EvmStorageSlot;
+use revm::state::{EvmStorage, EvmStorageSlot};
 
+use crate::accounts::AccountRow;
 use crate::engine::Engine;
 use crate::frames::CallFrame;
 use crate::moves::push_in_place;
+use crate::table::{Id, Row};
 use crate::world::Fault;
 
-pub const NO_SLOT: u32 = u32::MAX;
+pub type SlotRow = Id<AccountRow, StorageSlot>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Warmth {
@@ -21,44 +23,42 @@ enum Warmth {
     Listed,
 }
 
-/// Aligned so that the size of its row is a power of two, which is quicker to index.
-#[repr(C, align(16))]
 pub struct StorageSlot {
     present: U256,
     original: U256,
     /// The account's slot that was read before this one.
-    previous: u32,
+    previous: Option<SlotRow>,
     warmth: Warmth,
 }
 
 impl StorageSlot {
     #[inline(always)]
     fn unread(warmth: Warmth) -> Self {
-        Self { present: U256::ZERO, original: U256::ZERO, previous: NO_SLOT, warmth }
+        Self { present: U256::ZERO, original: U256::ZERO, previous: None, warmth }
     }
 }
 
 pub enum Undo {
-    WarmedAccount(u32),
-    WarmedSlot(u32),
+    WarmedAccount(AccountRow),
+    WarmedSlot(SlotRow),
     /// revm takes its own transfers back by adding and subtracting too, so the order does not matter.
     Transferred {
-        sender: u32,
-        receiver: u32,
+        sender: AccountRow,
+        receiver: AccountRow,
         value: U256,
     },
-    Stored(u32, U256),
-    StoredTransient(u32, U256),
+    Stored(SlotRow, U256),
+    StoredTransient(Id<AccountRow, U256>, U256),
 }
 
 impl Engine {
-    pub fn list_slot(&mut self, account: u32, key: &U256) {
+    pub fn list_slot(&mut self, account: AccountRow, key: &U256) {
         self.storage.find_or_insert(account, key, || StorageSlot::unread(Warmth::Listed));
     }
 
     /// The row of the frame's slot whose key is its first operand, if that is warm and quick to find.
     #[inline(always)]
-    fn warm_slot(&self, frame: &CallFrame) -> Option<u32> {
+    fn warm_slot(&mut self, frame: &CallFrame) -> Option<SlotRow> {
         let row = self.storage.find_first(frame.account, &frame.core.operands[0])?;
         (self.storage[row].value.warmth == Warmth::Warm).then_some(row)
     }
@@ -66,7 +66,7 @@ impl Engine {
     /// Finds or reads the slot, and takes `cold_gas` from `gas` if it was cold. Halts without reading it
     /// if there is not that much.
     #[inline(always)]
-    fn slot(&mut self, frame: &CallFrame, gas: &mut i64, cold_gas: i64) -> Result<u32, Fault> {
+    fn slot(&mut self, frame: &CallFrame, gas: &mut i64, cold_gas: i64) -> Result<SlotRow, Fault> {
         let (account, key) = (frame.account, &frame.core.operands[0]);
         let row = self.storage.find_or_insert(account, key, || StorageSlot::unread(Warmth::Unread));
         let warmth = self.storage[row].value.warmth;
@@ -85,21 +85,21 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn read_slot(&mut self, account: u32, row: u32) -> Result<(), Fault> {
+    fn read_slot(&mut self, account: AccountRow, row: SlotRow) -> Result<(), Fault> {
         let (world, state) = (self.world(), self.state(account));
         let (owner, slot) = (&mut self.accounts[account].value, &mut self.storage[row]);
         if !state.is_created() {
             world.read_slot(&owner.address, state.info.account_id, &slot.key, &mut slot.value.present)?;
             slot.value.original = slot.value.present;
         }
-        slot.value.previous = core::mem::replace(&mut owner.last_slot, row);
+        slot.value.previous = owner.last_slot.replace(row);
         owner.slots += 1;
         Ok(())
     }
 
     /// SLOAD where that needs no call, so that its hook saves no registers.
     #[inline(always)]
-    pub fn try_sload(&self, frame: &mut CallFrame) -> bool {
+    pub fn try_sload(&mut self, frame: &mut CallFrame) -> bool {
         self.warm_slot(frame).map(|row| frame.core.operands[0] = self.storage[row].value.present).is_some()
     }
 
@@ -111,7 +111,7 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn slot_to_store(&mut self, frame: &CallFrame, mut gas: i64) -> Result<(u32, i64), Fault> {
+    fn slot_to_store(&mut self, frame: &CallFrame, mut gas: i64) -> Result<(SlotRow, i64), Fault> {
         Ok((self.slot(frame, &mut gas, self.storage_prices.cold_store)?, gas))
     }
 
@@ -184,15 +184,18 @@ impl Engine {
     #[inline(never)]
     pub fn write_back(&mut self) {
         let transaction = self.journal().transaction_id;
-        for (account, row) in (0..).zip(self.accounts.rows()).filter(|(_, row)| row.value.slots != 0) {
-            let stored = &mut self.state(account).storage;
-            stored.reserve(row.value.slots as usize);
-            let mut next = row.value.last_slot;
-            while next != NO_SLOT {
-                let (key, slot) = (self.storage[next].key, &self.storage[next].value);
+        for account in self.accounts.ids().map(|row| &self.accounts[row].value).filter(|account| account.slots != 0) {
+            // SAFETY: an account's slots are read only once it is loaded.
+            let stored = unsafe { &mut (*account.state).storage };
+            if stored.is_empty() {
+                // A new map is quicker to make than an empty one is to grow.
+                *stored = EvmStorage::with_capacity_and_hasher(account.slots as usize, stored.hasher().clone());
+            }
+            let mut next = account.last_slot;
+            while let Some(Row { key, value: slot, .. }) = next.map(|row| &self.storage[row]) {
                 let mut value = EvmStorageSlot::new_changed(slot.original, slot.present, transaction);
                 value.is_cold = slot.warmth == Warmth::Cold;
-                stored.insert(key, value);
+                stored.insert(*key, value);
                 next = slot.previous;
             }
         }
