@@ -11,7 +11,7 @@ use revm::context::JournalEntry;
 use revm::interpreter::InstructionResult;
 use revm::primitives::Address;
 use revm::primitives::hardfork::SpecId;
-use revm::state::{self, Bytecode};
+use revm::state::{self, Bytecode, EvmState};
 
 use crate::engine::Engine;
 use crate::moves::{push_by_limbs, push_in_place};
@@ -44,6 +44,12 @@ pub fn code_of(bytecode: &Bytecode) -> Code {
     let jump_table =
         bytecode.legacy_jump_table().map_or(NO_JUMPS.as_ptr(), |table| table.as_slice().as_ptr());
     Code { bytes: Slot(bytecode.bytecode_ptr()), len: Slot(bytecode.len()), jump_table: Slot(jump_table) }
+}
+
+/// Not in line, so that the map's search has one caller, and is.
+#[inline(never)]
+fn find_in<'a>(state: &'a mut EvmState, address: &AlignedAddress) -> Option<&'a mut state::Account> {
+    state.get_mut(address.key())
 }
 
 /// The table for a delegation, which is 23 bytes long and halts at its first.
@@ -115,7 +121,7 @@ impl Engine {
         for row in self.accounts.ids() {
             let account = &mut self.accounts[row].value;
             if !account.state.is_null() {
-                account.state = state.get_mut(&account.address.0).expect("revm removes no account");
+                account.state = find_in(state, &account.address).expect("revm removes no account");
             }
         }
     }
@@ -124,15 +130,8 @@ impl Engine {
     /// without reading it.
     #[inline(never)]
     pub fn load(&mut self, row: AccountRow, skip_cold: bool) -> Result<bool, Fault> {
-        let world = self.world();
-        let account = &mut self.accounts[row].value;
-        if account.state.is_null() {
-            let found = world.account(&account.address, skip_cold && !account.is_warm);
-            // Even if that failed, since the standard library's map makes room as soon as it misses a key.
-            self.follow_accounts();
-            let ((state, is_new), account) = (found?, &mut self.accounts[row].value);
-            // What revm loaded by itself, before any frame, stays warm.
-            (account.state, account.is_warm) = (state, account.is_warm || !is_new);
+        if self.accounts[row].value.state.is_null() {
+            self.find_or_read(row, skip_cold)?;
         }
         let account = &mut self.accounts[row].value;
         if account.is_warm {
@@ -143,6 +142,34 @@ impl Engine {
         account.is_warm = true;
         push_in_place(&mut self.undo, || Undo::WarmedAccount(row));
         Ok(true)
+    }
+
+    #[inline(always)]
+    fn find_or_read(&mut self, row: AccountRow, skip_cold: bool) -> Result<(), Fault> {
+        let (state, account) = (&mut self.journal().state, &mut self.accounts[row].value);
+        if state.len() != self.loaded_accounts && find_in(state, &account.address).is_some() {
+            // What revm loaded by itself, before any frame, stays warm.
+            account.is_warm = true;
+        } else if skip_cold && !account.is_warm {
+            return Err(Fault::Halt);
+        } else {
+            if state.len() == self.state_capacity {
+                self.make_room_for_accounts();
+            }
+            self.world().read_account(&self.accounts[row].value.address)?;
+        }
+        self.loaded_accounts += 1;
+        let (state, account) = (&mut self.journal().state, &mut self.accounts[row].value);
+        account.state = find_in(state, &account.address).expect("it is now there");
+        Ok(())
+    }
+
+    /// Each move of the map is dear, and more so for us, who must then find every account again.
+    #[cold]
+    fn make_room_for_accounts(&mut self) {
+        let state = &mut self.journal().state;
+        state.reserve(3 * state.len() + 1);
+        self.find_accounts();
     }
 
     /// As [`load`](Self::load), with the account's code.

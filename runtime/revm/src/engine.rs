@@ -55,6 +55,8 @@ pub struct Engine {
     pub accounts: Table<(), Account>,
     /// The capacity that revm's map had when `accounts` last pointed into it.
     pub state_capacity: usize,
+    /// How many of `accounts` point into it.
+    pub loaded_accounts: usize,
     /// The row of the transaction's sender.
     pub sender: AccountRow,
     /// Moves on whenever an account may have gone cold or changed its code.
@@ -86,6 +88,7 @@ impl Engine {
             coinbase: AlignedAddress(block.beneficiary),
             accounts: Table::with_capacity(256),
             state_capacity: 0,
+            loaded_accounts: 0,
             sender: AccountRow::UNSET,
             epoch: 1,
             storage: Table::with_capacity(1024),
@@ -113,7 +116,7 @@ impl Engine {
         let (tx, state) = (self.world().transaction(), &mut self.journal().state);
         // Growing the map is dear, and a transaction with no data seldom meets more than three accounts.
         state.reserve(if tx.data.is_empty() { 3 } else { USUAL_ACCOUNTS });
-        self.state_capacity = state.capacity();
+        (self.state_capacity, self.loaded_accounts) = (state.capacity(), 0);
         self.sender = self.row_of_address(&tx.caller);
         self.environment.origin = self.accounts[self.sender].key;
         self.environment.gas_price =

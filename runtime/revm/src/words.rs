@@ -1,6 +1,7 @@
 //! Conversions between EVM words and revm's byte arrays, through aligned memory.
 
 use alloc::vec::Vec;
+use core::borrow::Borrow;
 
 use evm2llvm_runtime::U256;
 use evm2llvm_runtime::bytes::{reverse, reverse_word};
@@ -12,6 +13,11 @@ use revm::primitives::{Address, B256};
 pub struct AlignedAddress(pub Address);
 
 impl AlignedAddress {
+    #[inline(always)]
+    pub fn key(&self) -> &AddressKey {
+        self.0.borrow()
+    }
+
     /// `*out = self.0`, by halves of limbs if `out` turns out to be aligned for them.
     #[inline(always)]
     pub fn copy_to(&self, out: &mut Address) {
@@ -22,6 +28,34 @@ impl AlignedAddress {
         } else {
             *out = self.0;
         }
+    }
+}
+
+/// An address as the key to one of revm's maps, compared without `memcmp`.
+#[derive(Hash)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "it is the same equality")]
+#[repr(transparent)]
+pub struct AddressKey(Address);
+
+impl Borrow<AddressKey> for Address {
+    #[inline(always)]
+    fn borrow(&self) -> &AddressKey {
+        // SAFETY: the key is transparent.
+        unsafe { &*core::ptr::from_ref(self).cast() }
+    }
+}
+
+impl Eq for AddressKey {}
+
+impl PartialEq for AddressKey {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|key| key.0.as_ptr().cast::<u32>());
+        if !own.is_aligned() || !theirs.is_aligned() {
+            return self.0 == other.0;
+        }
+        // SAFETY: both are aligned and 20 bytes long. Volatile, or LLVM would see a `memcmp`.
+        (0..5).all(|index| unsafe { own.add(index).read_volatile() == theirs.add(index).read_volatile() })
     }
 }
 

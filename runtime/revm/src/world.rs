@@ -10,7 +10,6 @@ use revm::context_interface::Host;
 use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::handler::{PrecompileProvider, return_create};
 use revm::interpreter::{CallInput, GasTracker, InstructionResult, InterpreterResult};
-use revm::primitives::hash_map::Entry;
 use revm::primitives::{Address, B256, KECCAK_EMPTY};
 use revm::state::{Account, AccountId, AccountStatus, Bytecode};
 use revm::{Context, Database};
@@ -37,9 +36,8 @@ pub trait World {
     /// The result is not tied to `self`, since the transaction stays as it is while it runs.
     fn transaction<'a>(&self) -> &'a TxEnv;
 
-    /// Finds an account in revm's state or else reads it into there, and says whether it is new. Halts
-    /// rather than read if `skip` is set.
-    fn account(&mut self, address: &AlignedAddress, skip: bool) -> Result<(*mut Account, bool), Fault>;
+    /// Reads an account that revm's state lacks into there.
+    fn read_account(&mut self, address: &AlignedAddress) -> Result<(), Fault>;
 
     fn code(&mut self, hash: &B256) -> Result<Bytecode, Fault>;
 
@@ -89,35 +87,26 @@ where
         unsafe { &*core::ptr::from_ref(&self.ctx.tx) }
     }
 
-    fn account(&mut self, address: &AlignedAddress, skip: bool) -> Result<(*mut Account, bool), Fault> {
+    fn read_account(&mut self, address: &AlignedAddress) -> Result<(), Fault> {
         let Context { journaled_state: journal, error, .. } = &mut self.ctx;
-        let state = &mut journal.inner.state;
-        if state.len() == state.capacity() {
-            // Each move of the map is dear, and more so for us, who must then find every account again.
-            state.reserve(3 * state.len());
-        }
-        let vacant = match state.entry(address.0) {
-            Entry::Occupied(present) => return Ok((present.into_mut(), false)),
-            Entry::Vacant(_) if skip => return Err(Fault::Halt),
-            Entry::Vacant(vacant) => vacant,
-        };
+        // Looked at where it lies, since LLVM would move it byte by byte.
         let mut read = ManuallyDrop::new(journal.database.basic(address.0));
         let Ok(info) = &mut *read else {
-            return ManuallyDrop::into_inner(read)
-                .map(|_| unreachable!())
-                .map_err(|cause| record(error, cause));
+            return ManuallyDrop::into_inner(read).map(drop).map_err(|cause| record(error, cause));
         };
         // `Account::from` would do, but for its calls to `memcmp` and `memcpy`.
-        let account = vacant.insert(Account::new_not_existing(journal.inner.transaction_id));
+        let mut account = Account::new_not_existing(journal.inner.transaction_id);
         if let Some(info) = info {
             account.status = AccountStatus::empty();
             // SAFETY: neither original is dropped.
             unsafe {
                 replace_by_limbs(account.original_info_mut(), &mut ManuallyDrop::new(info.clone()));
-                replace_by_limbs(&mut account.info, info);
+                account.info = core::ptr::read(info);
             }
         }
-        Ok((account, true))
+        // Through an entry, the account would be moved by `memcpy`.
+        journal.inner.state.insert(address.0, account);
+        Ok(())
     }
 
     #[cold]
