@@ -60,9 +60,13 @@ impl HashCache {
         (*bucket, self.next) = (index as u16, index + 1);
         // Word by word, or LLVM calls `memcpy`.
         let entry = self.entries[index].as_mut_ptr();
-        compute(out);
         // SAFETY: the entry is valid for writing.
-        unsafe { ((*entry).pair[0], (*entry).hash, (*entry).pair[1]) = (pair[0], *out, pair[1]) };
+        unsafe {
+            (*entry).pair[0] = pair[0];
+            compute(out);
+            (*entry).pair[1] = pair[1];
+            (*entry).hash = *out;
+        }
     }
 }
 

@@ -216,12 +216,16 @@ impl<'ctx> Routines<'_, 'ctx> {
     /// Returns the address of the word at `place`, or of a copy in the frame if that is not aligned.
     fn return_aligned(&self, place: Pointer<'ctx>) {
         let emitter = self.emitter;
-        let (scratch, step) =
-            (|offset: i64| emitter.frame(field!(scratch) + offset), i64::from(emitter.limb_bytes()));
+        let step = i64::from(emitter.limb_bytes());
+        let scratch = || {
+            let start = emitter.frame(field!(scratch));
+            move |offset: i64| emitter.offset(start, offset)
+        };
         let by_units = |unit: u32| {
             if unit == emitter.limb_bytes() {
                 return emitter.ret(Some(emitter.to_address(place)));
             }
+            let scratch = scratch();
             for offset in (0..32).step_by(unit as usize) {
                 emitter.store(scratch(offset), emitter.load(emitter.offset(place, offset), 8 * unit));
             }
@@ -229,7 +233,7 @@ impl<'ctx> Routines<'_, 'ctx> {
         };
         self.by_alignment(place, by_units, |base, shift| {
             let rest = emitter.sub(emitter.limb(emitter.xlen.into()), shift);
-            let mut low = emitter.load(base, emitter.xlen);
+            let (scratch, mut low) = (scratch(), emitter.load(base, emitter.xlen));
             for offset in (0..32).step_by(step as usize) {
                 let high = emitter.load(emitter.offset(base, offset + step), emitter.xlen);
                 emitter.store(scratch(offset), emitter.or(emitter.lshr(low, shift), emitter.shl(high, rest)));

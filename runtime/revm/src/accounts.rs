@@ -14,10 +14,10 @@ use revm::primitives::hardfork::SpecId;
 use revm::state::{self, Bytecode, EvmState};
 
 use crate::engine::Engine;
-use crate::moves::{push_by_limbs, push_in_place};
+use crate::moves::push_in_place;
 use crate::storage::{SlotRow, Undo};
 use crate::table::{Id, Vacancy};
-use crate::words::{AlignedAddress, address_to_word, hash_limbs, word_to_address};
+use crate::words::{AlignedAddress, hash_limbs, read_address, write_address};
 use crate::world::Fault;
 
 pub type AccountRow = Id<(), Account>;
@@ -62,30 +62,39 @@ impl Engine {
         self.accounts.claim((), word).unwrap_or_else(|vacancy| self.add_word(vacancy, word))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn row_of_address(&mut self, address: &Address) -> AccountRow {
-        self.row_of(&address_to_word(address), &AlignedAddress(*address))
+        let (mut word, mut aligned) = (U256::ZERO, AlignedAddress::default());
+        read_address(address, &mut word, &mut aligned);
+        self.row_of(&word, &aligned)
     }
 
     /// As [`account_row`](Self::account_row), where both forms of the address are at hand.
     #[inline(never)]
     pub fn row_of(&mut self, word: &U256, address: &AlignedAddress) -> AccountRow {
-        self.accounts.claim((), word).unwrap_or_else(|vacancy| self.add_account(vacancy, word, address))
+        self.accounts.claim((), word).unwrap_or_else(|vacancy| {
+            let row = self.add_account(vacancy, word);
+            self.accounts[row].value.address = *address;
+            row
+        })
     }
 
     #[inline(never)]
     fn add_word(&mut self, vacancy: Vacancy<(), Account>, word: &U256) -> AccountRow {
-        self.add_account(vacancy, word, &word_to_address(word))
+        let row = self.add_account(vacancy, word);
+        write_address(&mut self.accounts[row].value.address.0, word);
+        row
     }
 
+    /// Leaves the address for its caller to write.
     #[inline(always)]
-    fn add_account(&mut self, vacancy: Vacancy<(), Account>, word: &U256, address: &AlignedAddress) -> AccountRow {
+    fn add_account(&mut self, vacancy: Vacancy<(), Account>, word: &U256) -> AccountRow {
         let is_precompile = self.precompiles.contains(word);
         let is_coinbase = limbs_equal(word.as_limbs(), self.environment.coinbase.as_limbs());
         let is_warm =
             (is_precompile && self.are_precompiles_warm()) || (is_coinbase && self.since(SpecId::SHANGHAI));
         self.accounts.insert(vacancy, (), word, || Account {
-            address: *address,
+            address: AlignedAddress::default(),
             state: ptr::null_mut(),
             code: Code::EMPTY,
             entry: None,
@@ -186,11 +195,17 @@ impl Engine {
     fn reload_code(&mut self, row: AccountRow, skip_cold: bool) -> Result<bool, Fault> {
         let is_cold = self.load(row, skip_cold)?;
         let bytecode = self.bytecode(row)?;
-        let delegate = bytecode.eip7702_address().map(|delegate| self.row_of_address(&delegate));
+        let delegate = if bytecode.is_eip7702() { self.delegate_of(bytecode) } else { None };
         let account = &mut self.accounts[row].value;
         (account.epoch, account.code, account.entry, account.delegate) =
             (self.epoch, code_of(bytecode), None, delegate);
         Ok(is_cold)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn delegate_of(&mut self, bytecode: &Bytecode) -> Option<AccountRow> {
+        bytecode.eip7702_address().map(|delegate| self.row_of_address(&delegate))
     }
 
     /// Where to start the code of an account that was loaded with it.
@@ -201,20 +216,21 @@ impl Engine {
 
     #[inline(never)]
     fn find_entry(&mut self, row: AccountRow) -> Entry {
-        let (hash, code) = (hash_limbs(&self.state(row).info.code_hash), self.accounts[row].value.code);
-        let entry =
-            self.program.find(&hash).unwrap_or_else(|| self.find_family(&U256::from_limbs(hash), code));
+        let listed = self.program.find(&hash_limbs(&self.state(row).info.code_hash));
+        let entry = listed.unwrap_or_else(|| self.find_family(row));
         *self.accounts[row].value.entry.insert(entry)
     }
 
     /// The object of the code's family, or else the interpreter. Each hash is compared only once.
     #[inline(never)]
-    fn find_family(&mut self, hash: &U256, code: Code) -> Entry {
+    fn find_family(&mut self, row: AccountRow) -> Entry {
+        let code = self.accounts[row].value.code;
         let (interpreter, candidates) =
             (self.program.interpreter.0, self.program.families_of_len(code.len.0));
         if candidates.is_empty() {
             return interpreter;
         }
+        let hash = &U256::from_limbs(hash_limbs(&self.state(row).info.code_hash));
         let row = self.relatives.find_or_insert((), hash, || {
             // SAFETY: revm's account holds the code.
             let family = candidates.iter().find(|family| family.includes(unsafe { code.as_slice() }));
@@ -263,14 +279,29 @@ impl Engine {
     pub fn touch(&mut self, row: AccountRow) {
         if !self.state(row).is_touched() {
             self.state(row).mark_touch();
-            let address = &self.accounts[row].value.address;
-            push_by_limbs(&mut self.journal().journal, JournalEntry::AccountTouched { address: address.0 });
+            if self.accounts[row].value.is_precompile {
+                self.journal_touch(row);
+            } else {
+                push_in_place(&mut self.undo, || Undo::Touched(row));
+            }
         }
+    }
+
+    /// revm's journal knows that one precompile's touch is never taken back.
+    #[cold]
+    fn journal_touch(&mut self, row: AccountRow) {
+        let address = self.accounts[row].value.address.0;
+        self.journal().journal.push(JournalEntry::AccountTouched { address });
     }
 
     /// Moves value between loaded accounts.
     #[inline(never)]
-    pub fn transfer(&mut self, sender: AccountRow, receiver: AccountRow, value: &U256) -> Result<(), InstructionResult> {
+    pub fn transfer(
+        &mut self,
+        sender: AccountRow,
+        receiver: AccountRow,
+        value: &U256,
+    ) -> Result<(), InstructionResult> {
         let rest =
             self.state(sender).info.balance.checked_sub(*value).ok_or(InstructionResult::OutOfFunds)?;
         if sender != receiver {
@@ -283,7 +314,7 @@ impl Engine {
             self.touch(sender);
             self.touch(receiver);
             (self.state(sender).info.balance, self.state(receiver).info.balance) = (rest, sum);
-            push_by_limbs(&mut self.undo, Undo::Transferred { sender, receiver, value: *value });
+            push_in_place(&mut self.undo, || Undo::Transferred { sender, receiver, value: *value });
             if self.since(SpecId::AMSTERDAM) {
                 let [from, to] = [sender, receiver].map(|row| self.accounts[row].value.address.0);
                 self.journal().eip7708_transfer_log(from, to, *value);

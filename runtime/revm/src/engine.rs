@@ -42,11 +42,12 @@ pub struct Checkpoint {
     pub undo: usize,
 }
 
+/// The large table comes last, so that the other fields are within one instruction's reach.
+#[repr(C)]
 pub struct Engine {
     pub program: &'static Program,
     pub spec: SpecId,
     pub prices: GasParams,
-    pub storage_prices: StoragePrices,
     pub max_initcode_size: usize,
     pub precompiles: PrecompileSet,
     pub environment: Environment,
@@ -73,6 +74,7 @@ pub struct Engine {
     pub frames: Frames,
     world: Option<NonNull<dyn World>>,
     journal: *mut Journal,
+    pub storage_prices: StoragePrices,
 }
 
 impl Engine {

@@ -2,34 +2,20 @@
 //! takes longer to start than such a copy takes.
 
 use alloc::vec::Vec;
-use core::mem::{ManuallyDrop, MaybeUninit};
+use core::mem::MaybeUninit;
 use core::ptr;
 
 /// `push`, with the room made first so that the item is built in its place and not copied by `memcpy`.
 #[inline(always)]
 pub fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
-    // SAFETY: the place is written.
-    unsafe { push_with(items, |place| place.write(item())) }
-}
-
-/// As [`push_in_place`], for an item that LLVM builds on the stack all the same.
-#[inline(always)]
-pub fn push_by_limbs<T>(items: &mut Vec<T>, item: T) {
-    // SAFETY: the place is written, and the original is forgotten.
-    unsafe { push_with(items, |place| move_by_limbs(place, &mut *ManuallyDrop::new(item))) }
-}
-
-/// # Safety
-/// `write` must fill the place that it is given.
-#[inline(always)]
-unsafe fn push_with<T>(items: &mut Vec<T>, write: impl FnOnce(*mut T)) {
     if items.len() == items.capacity() {
         items.reserve(1);
     }
-    // SAFETY: there is room for one more, which the caller writes before it is counted.
+    let len = items.len();
+    // SAFETY: there is room for one more, which is written before it is counted.
     unsafe {
-        write(items.as_mut_ptr().add(items.len()));
-        items.set_len(items.len() + 1);
+        items.as_mut_ptr().add(len).write(item());
+        items.set_len(len + 1);
     }
 }
 

@@ -14,6 +14,7 @@ use crate::world::Fault;
 pub type SlotRow = Id<AccountRow, StorageSlot>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
 enum Warmth {
     Warm,
     Cold,
@@ -23,12 +24,14 @@ enum Warmth {
     Listed,
 }
 
+/// In this order, with no padding, LLVM fills one without `memset` or `memcpy`.
+#[repr(C)]
 pub struct StorageSlot {
     present: U256,
+    warmth: Warmth,
     original: U256,
     /// The account's slot that was read before this one.
     previous: Option<SlotRow>,
-    warmth: Warmth,
 }
 
 impl StorageSlot {
@@ -41,6 +44,7 @@ impl StorageSlot {
 pub enum Undo {
     WarmedAccount(AccountRow),
     WarmedSlot(SlotRow),
+    Touched(AccountRow),
     /// revm takes its own transfers back by adding and subtracting too, so the order does not matter.
     Transferred {
         sender: AccountRow,
@@ -173,6 +177,7 @@ impl Engine {
                     self.state(sender).info.balance += value;
                     self.state(receiver).info.balance -= value;
                 }
+                Undo::Touched(row) => self.state(row).unmark_touch(),
                 Undo::WarmedSlot(row) => self.storage[row].value.warmth = Warmth::Cold,
                 Undo::Stored(row, value) => self.storage[row].value.present = value,
                 Undo::StoredTransient(row, value) => self.transient[row].value = value,
@@ -184,12 +189,15 @@ impl Engine {
     #[inline(never)]
     pub fn write_back(&mut self) {
         let transaction = self.journal().transaction_id;
-        for account in self.accounts.ids().map(|row| &self.accounts[row].value).filter(|account| account.slots != 0) {
+        for account in
+            self.accounts.ids().map(|row| &self.accounts[row].value).filter(|account| account.slots != 0)
+        {
             // SAFETY: an account's slots are read only once it is loaded.
             let stored = unsafe { &mut (*account.state).storage };
             if stored.is_empty() {
                 // A new map is quicker to make than an empty one is to grow.
-                *stored = EvmStorage::with_capacity_and_hasher(account.slots as usize, stored.hasher().clone());
+                *stored =
+                    EvmStorage::with_capacity_and_hasher(account.slots as usize, stored.hasher().clone());
             }
             let mut next = account.last_slot;
             while let Some(Row { key, value: slot, .. }) = next.map(|row| &self.storage[row]) {

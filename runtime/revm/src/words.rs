@@ -107,13 +107,6 @@ pub fn hash_to_word(hash: &B256) -> U256 {
     word
 }
 
-#[inline]
-pub fn word_to_address(word: &U256) -> AlignedAddress {
-    let mut address = AlignedAddress::default();
-    write_address(&mut address.0, word);
-    address
-}
-
 #[inline(always)]
 pub fn write_address(out: &mut Address, word: &U256) {
     let (limbs, bytes) = (word.as_limbs(), out.as_mut_ptr());
@@ -124,14 +117,22 @@ pub fn write_address(out: &mut Address, word: &U256) {
     }
 }
 
-#[inline]
-pub fn address_to_word(address: &Address) -> U256 {
-    let mut word = U256::ZERO;
-    let bytes = core::ptr::from_mut(&mut word).cast::<u8>();
+/// Gives both forms of an address. `word` must start as zero.
+#[inline(always)]
+pub fn read_address(address: &Address, word: &mut U256, aligned: &mut AlignedAddress) {
+    let (reversed, copy) = (core::ptr::from_mut(word).cast::<u8>(), aligned.0.as_mut_ptr());
     for (index, &byte) in address.iter().enumerate() {
         // SAFETY: as in `write_address`.
-        unsafe { bytes.add(19 - index).write_volatile(byte) };
+        unsafe {
+            reversed.add(19 - index).write_volatile(byte);
+            copy.add(index).write_volatile(byte);
+        }
     }
+}
+
+pub fn address_to_word(address: &Address) -> U256 {
+    let mut word = U256::ZERO;
+    read_address(address, &mut word, &mut AlignedAddress::default());
     word
 }
 
@@ -145,7 +146,9 @@ mod tests {
         let word = U256::from_be_bytes(hash.0);
         assert_eq!(hash_to_word(&hash), word);
         assert_eq!(words_to_hashes(&[word, word]), [hash, hash]);
-        assert_eq!(word_to_address(&word).0, Address::from_word(hash));
+        let mut address = Address::ZERO;
+        write_address(&mut address, &word);
+        assert_eq!(address, Address::from_word(hash));
         assert_eq!(address_to_word(&Address::from_word(hash)), mask_address(&word));
     }
 }

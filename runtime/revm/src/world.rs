@@ -11,10 +11,9 @@ use revm::context_interface::journaled_state::JournalCheckpoint;
 use revm::handler::{PrecompileProvider, return_create};
 use revm::interpreter::{CallInput, GasTracker, InstructionResult, InterpreterResult};
 use revm::primitives::{Address, B256, KECCAK_EMPTY};
-use revm::state::{Account, AccountId, AccountStatus, Bytecode};
+use revm::state::{Account, AccountId, AccountInfo, AccountStatus, Bytecode};
 use revm::{Context, Database};
 
-use crate::moves::replace_by_limbs;
 use crate::precompile::PrecompileCall;
 use crate::words::AlignedAddress;
 use crate::{EthContext, StockEvm};
@@ -68,6 +67,15 @@ pub trait World {
     );
 }
 
+/// Field by field, or LLVM calls `memcpy`.
+#[inline(always)]
+fn assign(place: &mut AccountInfo, info: &AccountInfo, code: Option<Bytecode>) {
+    let AccountInfo { balance, nonce, code_hash, account_id, code: _ } = info;
+    place.code = code;
+    (place.balance, place.nonce, place.account_id) = (*balance, *nonce, *account_id);
+    place.code_hash = *code_hash;
+}
+
 #[cold]
 fn record<E>(error: &mut Result<(), ContextError<E>>, cause: E) -> Fault {
     *error = Err(ContextError::Db(cause));
@@ -98,11 +106,9 @@ where
         let mut account = Account::new_not_existing(journal.inner.transaction_id);
         if let Some(info) = info {
             account.status = AccountStatus::empty();
-            // SAFETY: neither original is dropped.
-            unsafe {
-                replace_by_limbs(account.original_info_mut(), &mut ManuallyDrop::new(info.clone()));
-                account.info = core::ptr::read(info);
-            }
+            assign(account.original_info_mut(), info, info.code.clone());
+            let code = info.code.take();
+            assign(&mut account.info, info, code);
         }
         // Through an entry, the account would be moved by `memcpy`.
         journal.inner.state.insert(address.0, account);

@@ -26,13 +26,14 @@ unsafe fn store_swapped(out: *mut u8, limb: usize) {
     }
 }
 
-/// As [`store_swapped`] for an aligned `out`, and quick for the zeros that fill most of a usual word.
+/// As [`store_swapped`] for an `out` that is aligned for `T`, and quick for the zeros that fill most of a usual word.
 #[inline(always)]
-unsafe fn store_sparse(out: *mut u8, limb: usize) {
+unsafe fn store_sparse<T: Default>(out: *mut u8, limb: usize) {
     // SAFETY: `out` is aligned and has room for a limb.
     unsafe {
         if limb == 0 {
-            out.cast::<usize>().write_volatile(0);
+            (0..LIMB / size_of::<T>())
+                .for_each(|index| out.cast::<T>().add(index).write_volatile(T::default()));
         } else {
             store_swapped(out, limb);
         }
@@ -45,9 +46,16 @@ unsafe fn store_sparse(out: *mut u8, limb: usize) {
 /// Both must be aligned for `usize` and valid for 32 bytes, and they must not overlap.
 #[inline(always)]
 pub unsafe fn reverse_word(out: *mut u8, top: *const u8) {
+    // SAFETY: the caller's promise.
+    unsafe { reverse_word_by::<usize>(out, top) }
+}
+
+/// As [`reverse_word`], for an `out` that is aligned only for `T`.
+#[inline(always)]
+unsafe fn reverse_word_by<T: Default>(out: *mut u8, top: *const u8) {
     for index in 0..32 / LIMB {
         // SAFETY: the caller's promise.
-        unsafe { store_sparse(out.add(index * LIMB), top.cast::<usize>().sub(index + 1).read()) };
+        unsafe { store_sparse::<T>(out.add(index * LIMB), top.cast::<usize>().sub(index + 1).read()) };
     }
 }
 
@@ -82,6 +90,17 @@ pub unsafe fn reverse(mut out: *mut u8, mut top: *const u8, len: usize) {
                 reverse_word(out, top);
                 (out, top) = (out.add(32), top.sub(32));
             }
+        } else if len >= 32 && (out.addr() | top.addr()).is_multiple_of(4) {
+            // As after a selector.
+            if !top.addr().is_multiple_of(LIMB) {
+                (0..4).for_each(|index| out.add(index).write_volatile(top.sub(index + 1).read_volatile()));
+                (out, top) = (out.add(4), top.sub(4));
+            }
+            let words_end = out.wrapping_add((end.addr() - out.addr()) & !31);
+            while out != words_end {
+                reverse_word_by::<u32>(out, top);
+                (out, top) = (out.add(32), top.sub(32));
+            }
         }
         let chunks_end = end.wrapping_sub((end.addr() - out.addr()) & 15);
         while out != chunks_end {
@@ -112,8 +131,8 @@ pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize) {
                 for index in (0..run).step_by(2).flat_map(|index| [index, index + 1]) {
                     let (below, above) = (low.add(index), high.sub(index + 1));
                     let limbs = (below.read(), above.read());
-                    store_sparse(above.cast(), limbs.0);
-                    store_sparse(below.cast(), limbs.1);
+                    store_sparse::<usize>(above.cast(), limbs.0);
+                    store_sparse::<usize>(below.cast(), limbs.1);
                 }
             }
             (low, high) = (low.add(run), high.sub(run));
@@ -121,33 +140,27 @@ pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize) {
     }
 }
 
-/// Zeroes the `len` bytes below an aligned `top`. `len` must be a multiple of 32.
+/// Zeroes the `len` bytes below an aligned `top`, which must be a multiple of `RUN`.
 #[inline(always)]
-pub(crate) unsafe fn zero_words_below(mut top: *mut u8, len: usize) {
+pub(crate) unsafe fn zero_runs_below<const RUN: usize>(mut top: *mut u8, len: usize) {
     let bottom = top.wrapping_sub(len);
     while top != bottom {
         // SAFETY: the range is valid and aligned.
         unsafe {
-            top = top.sub(32);
-            for index in 0..32 / LIMB {
-                top.cast::<usize>().add(index).write_volatile(0);
-            }
+            (1..=RUN / LIMB).for_each(|index| top.cast::<usize>().sub(index).write_volatile(0));
+            top = top.sub(RUN);
         }
     }
 }
 
-/// As [`zero_words_below`], for the bytes from `bottom` on, of which there are usually many.
+/// Zeroes the `len` bytes at an aligned `bottom`, which must be a multiple of 32.
 #[inline(always)]
-pub(crate) unsafe fn zero_long(bottom: *mut u8, len: usize) {
-    const RUN: usize = 512;
-    let (mut top, rest) = (bottom.wrapping_add(len), bottom.wrapping_add(len % RUN));
+pub(crate) unsafe fn zero_words(bottom: *mut u8, len: usize) {
+    let rest = len % 512;
     // SAFETY: the range is valid and aligned.
     unsafe {
-        while top != rest {
-            top = top.sub(RUN);
-            (0..RUN / LIMB).for_each(|index| top.cast::<usize>().add(index).write_volatile(0));
-        }
-        zero_words_below(rest, len % RUN);
+        zero_runs_below::<512>(bottom.add(len), len - rest);
+        zero_runs_below::<32>(bottom.add(rest), rest);
     }
 }
 
@@ -156,14 +169,14 @@ pub(crate) unsafe fn zero(bottom: *mut u8, len: usize) {
     // SAFETY: the caller's promise, and the alignment just found.
     unsafe {
         if bottom.addr().is_multiple_of(LIMB) && len.is_multiple_of(32) {
-            zero_long(bottom, len);
+            zero_words(bottom, len);
         } else if len < 256 {
             bottom.write_bytes(0, len);
         } else {
             let head = bottom.addr().wrapping_neg() % LIMB;
             let words = (len - head) & !31;
             bottom.write_bytes(0, head);
-            zero_long(bottom.add(head), words);
+            zero_words(bottom.add(head), words);
             bottom.add(head + words).write_bytes(0, len - head - words);
         }
     }

@@ -59,8 +59,8 @@ impl Memory {
         if self.order.has_turned {
             self.go_to_top();
         }
-        // SAFETY: the buffer always holds `INITIAL_MEMORY` bytes, and sizes are whole words.
-        unsafe { bytes::zero_words_below(self.origin.0, self.size.0.min(INITIAL_MEMORY)) };
+        // SAFETY: the buffer always holds `INITIAL_MEMORY` bytes, which are whole runs.
+        unsafe { bytes::zero_runs_below::<64>(self.origin.0, (self.size.0.min(INITIAL_MEMORY) + 32) & !63) };
         self.size.0 = 0;
         self.word_limit.0 = 0;
         self.ready.0 = INITIAL_MEMORY;
@@ -92,7 +92,7 @@ impl Memory {
             unsafe { bytes::copy(self.view(0, old).bottom(), held.bottom(), old) };
         }
         // SAFETY: there is now room for `new` bytes, and both bounds are whole words.
-        unsafe { bytes::zero_long(self.view(old, new - old).bottom(), new - old) };
+        unsafe { bytes::zero_words(self.view(old, new - old).bottom(), new - old) };
         self.ready.0 = new;
     }
 

@@ -17,7 +17,8 @@ pub struct Arena<T> {
 
 impl<T> Arena<T> {
     pub fn with_capacity(items: usize) -> Self {
-        let mut arena = Self { segments: Vec::new(), current: 0, next: NonNull::dangling(), end: NonNull::dangling() };
+        let mut arena =
+            Self { segments: Vec::new(), current: 0, next: NonNull::dangling(), end: NonNull::dangling() };
         arena.add_segment(items);
         arena.enter(0);
         arena

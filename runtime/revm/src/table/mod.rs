@@ -191,7 +191,13 @@ impl<O: Owner, V> Table<O, V> {
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, vacancy: Vacancy<O, V>, owner: O, key: &U256, value: impl FnOnce() -> V) -> Id<O, V> {
+    pub fn insert(
+        &mut self,
+        vacancy: Vacancy<O, V>,
+        owner: O,
+        key: &U256,
+        value: impl FnOnce() -> V,
+    ) -> Id<O, V> {
         let id = Id(self.rows.next());
         let row = id.0.as_ptr();
         // SAFETY: the place is free, and every field is written. One by one, or LLVM builds the row on the stack.
@@ -218,7 +224,9 @@ impl<O: Owner, V> Table<O, V> {
         self.overflow.clear();
         for id in self.ids() {
             let (key, owner) = (self[id].key, self[id].owner);
-            if let Err(vacancy) = self.search(owner, &key).unwrap_or_else(|| self.claim_in_overflow(owner, &key, id)) {
+            if let Err(vacancy) =
+                self.search(owner, &key).unwrap_or_else(|| self.claim_in_overflow(owner, &key, id))
+            {
                 // SAFETY: it is one of the new buckets.
                 (self[id].next, self[id].place) = (unsafe { (*vacancy.0).replace(id) }, vacancy);
             }
