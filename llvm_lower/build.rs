@@ -7,15 +7,8 @@ fn main() -> std::io::Result<()> {
     let mut hasher = DefaultHasher::new();
     env!("CARGO_PKG_VERSION").hash(&mut hasher);
     // A packaged crate has no siblings, but then its version fixes them.
-    let sources = [
-        "src",
-        "../frontend/src",
-        "../runtime/src/abi.rs",
-        "../runtime/src/frame.rs",
-        "../runtime/src/exit.rs",
-    ];
     for root in
-        sources.into_iter().chain(["../runtime/src/memory.rs"]).filter(|root| Path::new(root).exists())
+        ["src", "../frontend/src", "../runtime/src"].into_iter().filter(|root| Path::new(root).exists())
     {
         println!("cargo::rerun-if-changed={root}");
         for entry in walkdir::WalkDir::new(root).sort_by_file_name() {

@@ -37,6 +37,8 @@ pub const MEMORY_LIMIT: u64 = 1 << 30;
 pub const INITIAL_MEMORY: usize = 2048;
 /// A range of up to this many bytes is cheap to reverse, however often that is done.
 pub const SHORT_RANGE: usize = 128;
+/// A call saves enough over revm's to pay for reversing this many bytes of its input.
+pub const PAID_BY_CALL: usize = 384;
 /// The native stack that one contract may use, recursion aside.
 pub const CONTRACT_STACK_BOUND: usize = 256 << 10;
 /// Stands for the return address while the interpreter finishes an internal function for compiled code.
@@ -215,7 +217,9 @@ pub enum RangeUse {
 
 /// The identity precompile, which takes its input in either order.
 pub const IDENTITY_ADDRESS: u64 = 4;
-/// P256VERIFY, the highest precompile, which stands apart from the others.
+/// The precompiles have the addresses from 1 to at most this.
+pub const LAST_LOW_PRECOMPILE: u64 = 0x11;
+/// P256VERIFY, which stands apart from the others.
 pub const P256_ADDRESS: u64 = 0x100;
 
 /// The state before one opcode. Generated code builds it as a struct of the same fields.

@@ -5,7 +5,7 @@
 use core::mem::MaybeUninit;
 use core::ptr;
 
-use crate::abi::{IDENTITY_ADDRESS, P256_ADDRESS, RangeUse, SHORT_RANGE};
+use crate::abi::{IDENTITY_ADDRESS, LAST_LOW_PRECOMPILE, P256_ADDRESS, RangeUse, SHORT_RANGE};
 use crate::{Data, Frame, Slot, U256, accelerators, arithmetic, bytes};
 
 unsafe extern "C" {
@@ -80,7 +80,7 @@ crate::export! {
             if len == 64 && offset.is_multiple_of(8) && !frame.memory.order.is_forward {
                 evm2llvm_helper_keccak_pair(frame, offset)
             } else {
-                hash_into(&mut frame.operands[0], frame.memory.read(frame.memory.view(offset, len)).as_ptr(), len)
+                hash_into(&mut frame.operands[0], frame.memory.read(frame.memory.view(offset, len), SHORT_RANGE).as_ptr(), len)
             }
         }
     }
@@ -153,7 +153,8 @@ crate::export! {
 
     extern "C" fn evm2llvm_helper_consider_turning(frame: &mut Frame, range: RangeUse, len: usize, operand: usize) {
         let from = |source: Data| (source.window(operand, len).len(), source.is_forward);
-        let is_reader = operand as u64 <= P256_ADDRESS && operand as u64 != IDENTITY_ADDRESS;
+        let address = operand as u64;
+        let is_reader = (address <= LAST_LOW_PRECOMPILE || address == P256_ADDRESS) && address != IDENTITY_ADDRESS;
         let (len, wants_forward) = match range {
             RangeUse::Forward => (len, true),
             RangeUse::FromInput => {

@@ -42,11 +42,11 @@ fn guards_range(inst: &Inst) -> bool {
 pub fn run(program: &mut Program) {
     let mut of_functions = SecondaryMap::new();
     for (id, function) in program.functions.iter_mut().rev() {
-        of_functions[id] = place_guards(function, &of_functions);
+        of_functions[id] = place_guards(function, id == Program::ROOT, &of_functions);
     }
 }
 
-fn place_guards(function: &mut Function, callees: &SecondaryMap<FunctionId, Work>) -> Work {
+fn place_guards(function: &mut Function, is_root: bool, callees: &SecondaryMap<FunctionId, Work>) -> Work {
     let order = Order::new(function);
     let (mut of_blocks, mut whole) = (SecondaryMap::<Block, Work>::new(), Work::default());
     for &block in &order.blocks {
@@ -66,7 +66,8 @@ fn place_guards(function: &mut Function, callees: &SecondaryMap<FunctionId, Work
 
     let insts = order.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
     let own_ranges = insts.filter(|inst| guards_range(inst)).count() as u64;
-    let mut repeats = own_ranges >= UNROLLED_RANGES;
+    // A whole frame may be what a caller repeats.
+    let mut repeats = is_root || own_ranges >= UNROLLED_RANGES;
     for &header in order.blocks.iter().filter(|&&block| order.is_loop_header(block)) {
         let (work, insts) = (loop_work(&order, header, &of_blocks), &mut function.blocks[header].insts);
         repeats |= work.ranges != 0;

@@ -129,7 +129,7 @@ pub unsafe fn call(frame: *mut CallFrame, gas: i64, input: Data, opcode: u8) -> 
             let checkpoint = (*engine).checkpoint();
             inherit(&mut *child, parent, &*engine, &callee, opcode, sends_value);
             (*child).core.input = input;
-            let result = enter(engine, child, (*frame).account, &callee, opcode, sends_value)?;
+            let result = enter(engine, frame, child, &callee, opcode, sends_value)?;
             (*engine).settle(checkpoint, result.is_ok());
             result
         };
@@ -188,8 +188,8 @@ fn inherit(
 #[inline(always)]
 unsafe fn enter(
     engine: *mut Engine,
+    parent: *mut CallFrame,
     child: *mut CallFrame,
-    sender: AccountRow,
     callee: &Callee,
     opcode: u8,
     sends_value: bool,
@@ -200,7 +200,7 @@ unsafe fn enter(
         let (target, is_precompile) = ((*child).account, this.accounts[callee.named].value.is_precompile);
         if !sends_value {
             this.touch(target);
-        } else if let Err(failure) = this.transfer(sender, target, &(*child).core.value) {
+        } else if let Err(failure) = this.transfer((*parent).account, target, &(*child).core.value) {
             return Ok(failure);
         }
         if is_precompile {
@@ -212,6 +212,8 @@ unsafe fn enter(
         }
         (*child).core.code = account.code;
         let entry = this.entry(callee.code);
-        Ok(Engine::run(engine, child, entry))
+        let result = Engine::run(engine, child, entry);
+        (*parent).core.memory.count_callee(&(*child).core.memory, (*child).core.input.len());
+        Ok(result)
     }
 }

@@ -1,6 +1,6 @@
 //! Calls to the guest's precompiles.
 
-use evm2llvm_runtime::abi::{IDENTITY_ADDRESS, P256_ADDRESS};
+use evm2llvm_runtime::abi::{IDENTITY_ADDRESS, LAST_LOW_PRECOMPILE, P256_ADDRESS, PAID_BY_CALL};
 use evm2llvm_runtime::{Data, U256};
 use revm::bytecode::opcode::{CALL, CALLCODE, DELEGATECALL};
 use revm::interpreter::{CallInput, CallInputs, CallScheme, CallValue, InstructionResult};
@@ -24,8 +24,12 @@ pub struct PrecompileSet {
 
 impl PrecompileSet {
     pub fn new(spec: SpecId) -> Self {
-        let lasts =
-            [(SpecId::PRAGUE, 0x11), (SpecId::CANCUN, 0x0a), (SpecId::ISTANBUL, 9), (SpecId::BYZANTIUM, 8)];
+        let lasts = [
+            (SpecId::PRAGUE, LAST_LOW_PRECOMPILE),
+            (SpecId::CANCUN, 0x0a),
+            (SpecId::ISTANBUL, 9),
+            (SpecId::BYZANTIUM, 8),
+        ];
         let last = lasts.into_iter().find(|&(fork, _)| spec.is_enabled_in(fork)).map_or(4, |(_, last)| last);
         Self { last, has_p256: spec.is_enabled_in(SpecId::OSAKA) }
     }
@@ -112,7 +116,10 @@ impl Engine {
         let bytes = unsafe {
             match number {
                 IDENTITY_ADDRESS => input.as_stored(),
-                _ => (*caller).core.memory.read(deciding_input(number, input, frame.tracker.limit())),
+                _ => (*caller)
+                    .core
+                    .memory
+                    .read(deciding_input(number, input, frame.tracker.limit()), PAID_BY_CALL),
             }
         };
         let result = self.run_precompile(frame, row, opcode, bytes)?;

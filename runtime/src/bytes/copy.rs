@@ -7,6 +7,8 @@ use super::LIMB;
 
 /// From this length on, it pays to align a copy.
 const LONG: usize = 160;
+/// From this length on, even an aligned copy gains from longer turns.
+const LONG_IF_ALIGNED: usize = 1024;
 /// The limbs that one turn of a long copy moves.
 const UNROLLED: usize = 16;
 
@@ -17,9 +19,10 @@ pub(crate) unsafe fn copy(out: *mut u8, source: *const u8, len: usize) {
     let upwards_is_safe = out.addr().wrapping_sub(source.addr()) >= len;
     // SAFETY: the caller's promise, and the alignment just found.
     unsafe {
-        if upwards_is_safe && alignment.is_multiple_of(LIMB) {
+        let is_quick = upwards_is_safe && len < LONG_IF_ALIGNED;
+        if is_quick && alignment.is_multiple_of(LIMB) {
             copy_units::<usize>(out, source, len);
-        } else if upwards_is_safe && alignment.is_multiple_of(4) {
+        } else if is_quick && alignment.is_multiple_of(4) {
             copy_units::<u32>(out, source, len);
         } else if len < LONG {
             ptr::copy(source, out, len);

@@ -102,17 +102,22 @@ pub unsafe fn reverse(mut out: *mut u8, mut top: *const u8, len: usize) {
                 (out, top) = (out.add(32), top.sub(32));
             }
         }
-        let chunks_end = end.wrapping_sub((end.addr() - out.addr()) & 15);
-        while out != chunks_end {
-            for index in 0..16 {
-                out.add(index).write_volatile(top.sub(index + 1).read_volatile());
-            }
-            (out, top) = (out.add(16), top.sub(16));
+        let left = end.addr() - out.addr();
+        let mut run = |len: usize| {
+            (0..len).for_each(|index| out.add(index).write_volatile(top.sub(index + 1).read_volatile()));
+            (out, top) = (out.add(len), top.sub(len));
+            out
+        };
+        let chunks_end = end.wrapping_sub(left % 16);
+        if left >= 16 {
+            while run(16) != chunks_end {}
         }
-        while out != end {
-            top = top.sub(1);
-            out.write_volatile(top.read_volatile());
-            out = out.add(1);
+        if !left.is_multiple_of(16) {
+            for len in [8, 4, 2, 1] {
+                if left & len != 0 {
+                    run(len);
+                }
+            }
         }
     }
 }

@@ -108,9 +108,9 @@ impl Memory {
 // must be live.
 #[expect(clippy::missing_safety_doc)]
 impl Memory {
-    /// The bytes of a view of this memory in their usual order.
+    /// The bytes of a view of this memory in their usual order. Reversing `paid` of them would be no loss.
     #[inline(always)]
-    pub unsafe fn read(&mut self, view: Data) -> &[u8] {
+    pub unsafe fn read(&mut self, view: Data, paid: usize) -> &[u8] {
         // SAFETY: the caller's promise, and `reading` always has room for a short range.
         unsafe {
             if view.is_forward {
@@ -118,7 +118,7 @@ impl Memory {
                 return view.as_stored();
             }
             if view.len() > SHORT_RANGE {
-                self.count_reversal(view.len());
+                self.count_reversal(view.len(), paid);
                 self.reading.reserve(view.len());
             }
             view.read(self.reading.bottom());
@@ -132,7 +132,7 @@ impl Memory {
         if self.order.is_forward {
             self.count_saving(len)
         } else {
-            self.count_reversal(len)
+            self.count_reversal(len, SHORT_RANGE)
         }
         // SAFETY: the caller's promise.
         unsafe { self.view(offset, len).to_vec() }
@@ -150,7 +150,7 @@ impl Memory {
             if self.order.is_forward {
                 self.write_forward(offset, source.bottom(), len, source.is_forward);
             } else if source.is_forward {
-                self.count_reversal(len);
+                self.count_reversal(len, SHORT_RANGE);
                 bytes::reverse(self.origin.0.sub(offset + len), source.origin.0.add(len), len);
             } else {
                 bytes::copy(self.origin.0.sub(offset + len), source.bottom(), len);
@@ -163,7 +163,7 @@ impl Memory {
         if is_forward {
             self.count_saving(len)
         } else {
-            self.count_reversal(len)
+            self.count_reversal(len, SHORT_RANGE)
         }
         // SAFETY: the caller's promise.
         unsafe { Data::new(slice::from_raw_parts(bottom, len), is_forward).read(self.origin.0.add(offset)) };
@@ -198,10 +198,6 @@ impl Memory {
         let (out, source) = if is_store { (place, word) } else { (word, place) };
         // SAFETY: the caller's promise.
         unsafe { bytes::reverse(out, source.add(len), len) };
-        // With the way here, a word costs as much as reversing two.
-        self.add_regret(64);
-        if self.allowance.0 == 0 {
-            self.consider_turning(0, false);
-        }
+        self.count_access();
     }
 }

@@ -6,11 +6,14 @@
 //! may exit for it to turn, and it turns back before compiled code runs again.
 
 use super::Memory;
-use crate::abi::SHORT_RANGE;
+use crate::abi::{PAID_BY_CALL, SHORT_RANGE};
 use crate::{Slot, bytes};
 
 /// The bytes that a frame may reverse before its first turn, for which the gas for growing memory pays.
 pub(super) const FIRST_ALLOWANCE: usize = 4 << 10;
+
+/// With the way to its helper, a word in forward memory costs as much as reversing this many bytes.
+const WORD_REGRET: usize = 80;
 
 /// All zero when a frame starts.
 #[derive(Clone, Copy, Default)]
@@ -26,28 +29,49 @@ pub struct Order {
 
 impl Memory {
     /// The regret that earns a later turn. A turn forward must also earn the turn back, which may be forced.
+    /// Memory that is used by the word is mostly zeros, which are quick to turn.
     fn limit(&self) -> usize {
-        self.size.0.saturating_mul(if self.order.is_forward { 1 } else { 3 }).saturating_add(FIRST_ALLOWANCE)
+        let size = self.size.0;
+        FIRST_ALLOWANCE + if self.order.is_forward { size / 2 } else { 3 * size }
     }
 
     fn renew_allowance(&mut self) {
         self.allowance = Slot(self.limit().saturating_sub(self.order.regret as usize));
     }
 
-    /// Counts a range that is reversed. Its opcode saves enough elsewhere to pay for a short one.
+    /// Counts a range that is reversed. Its opcode saves enough elsewhere to pay for the first `paid` bytes.
     #[inline(always)]
-    pub(super) fn count_reversal(&mut self, len: usize) {
-        if len > SHORT_RANGE {
-            self.add_regret(len - SHORT_RANGE);
+    pub(super) fn count_reversal(&mut self, len: usize, paid: usize) {
+        if len > paid {
+            self.add_regret(len - paid);
+        }
+    }
+
+    /// Counts a word that is loaded or stored while memory is forward, and turns if that is due.
+    #[inline(always)]
+    pub(super) fn count_access(&mut self) {
+        self.order.regret = self.order.regret.saturating_add(WORD_REGRET as u32);
+        match self.allowance.0.checked_sub(WORD_REGRET) {
+            Some(rest) => self.allowance.0 = rest,
+            None => self.consider_turning(0, false),
         }
     }
 
     #[inline(never)]
-    pub(super) fn add_regret(&mut self, bytes: usize) {
+    fn add_regret(&mut self, bytes: usize) {
         self.allowance.0 = self.allowance.0.saturating_sub(bytes);
         self.order.regret = self.order.regret.saturating_add(bytes as u32);
         if self.order.regret as usize >= self.limit() {
             self.order.overdraft = (bytes + SHORT_RANGE).try_into().unwrap_or(u16::MAX);
+        }
+    }
+
+    /// Counts what a callee, which has ended, may have reversed because its input from here was back to front.
+    #[inline(always)]
+    pub fn count_callee(&mut self, callee: &Self, input_len: usize) {
+        if input_len > PAID_BY_CALL && !self.order.is_forward {
+            let reversed = if callee.order.is_forward { input_len } else { callee.order.regret as usize };
+            self.count_reversal(reversed.min(input_len), PAID_BY_CALL);
         }
     }
 

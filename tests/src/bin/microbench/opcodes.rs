@@ -16,8 +16,9 @@ use crate::{Result, measure_each, print_table};
 /// So that the opcode, and not the loop, is most of a turn.
 const COPIES: usize = 4;
 
-/// One of these is odd, so that no end of a range is aligned.
-const LONG_LENGTHS: [usize; 6] = [256, 1 << 10, 8 << 10, (32 << 10) + 1, 256 << 10, 1 << 20];
+/// The odd ones leave no end of a range aligned.
+const LONG_LENGTHS: [usize; 7] =
+    [SHORT_RANGE + 15, 384, 1 << 10, 8 << 10, (32 << 10) + 1, 256 << 10, 1 << 20];
 /// What a loop over a long range gets besides its memory. More would hide the cost of starting.
 const LOOP_GAS: u64 = 1_000_000;
 const CODE_LEN: usize = 23 << 10;
@@ -38,12 +39,15 @@ const CALLEES: [&str; 7] = [
     "CALLDATASIZE 0 0 CALLDATACOPY CALLDATASIZE 0 KECCAK256 0 MSTORE",
 ];
 
-/// The ways to set up the memory of a loop over a long range. These cost revm least.
+/// The ways to set up the memory of a loop over a long range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Memory {
     Untouched,
     Grown,
+    /// By copying, which turns it forward.
     Filled,
+    /// By MSTORE, which leaves it back to front.
+    Stored,
 }
 
 #[derive(Clone, Copy)]
@@ -84,7 +88,7 @@ impl Row {
             return vec![row];
         }
         let whole = |memory| Self { method: Method::Whole(memory), ..row.clone() };
-        [Memory::Untouched, Memory::Grown, Memory::Filled].map(whole).into()
+        [Memory::Untouched, Memory::Grown, Memory::Filled, Memory::Stored].map(whole).into()
     }
 
     /// Zeros are quicker to reverse, so memory is filled unless the row is about that.
@@ -97,6 +101,9 @@ impl Row {
         match self.method {
             Method::Whole(Memory::Untouched) => String::new(),
             Method::Whole(Memory::Grown) => format!("1 {} MSTORE8", self.reach),
+            Method::Whole(Memory::Stored) => {
+                format!("fill: 128 CALLDATALOAD MSIZE MSTORE {} MSIZE LT @fill JUMPI", self.reach)
+            }
             _ => start + &repeat(self.reach.div_ceil(FILLING).next_power_of_two().ilog2() as usize, double),
         }
     }
@@ -148,8 +155,8 @@ impl Row {
                 .for_each(|turns| _ = add_call(&mut job, self.calldata(turns), 1 << 40)),
             Method::Whole(_) => {
                 let (data, reach) = (self.calldata(1 << 40), self.reach as u64);
-                // That is enough for one log of it all.
-                let for_loop = LOOP_GAS.max(9 * reach) + memory_gas(reach.next_multiple_of(32));
+                // That is enough to store it all and log it once.
+                let for_loop = LOOP_GAS.max(10 * reach) + memory_gas(reach.next_multiple_of(32));
                 let len = data.len() as u64;
                 add_call(&mut job, data, 21_000 + (16 * len + for_loop).max(40 * len));
             }
@@ -240,7 +247,7 @@ fn frame_and_memory() -> Vec<Row> {
         add("MSTORE", "n a MSTORE", 0);
         add("MSTORE8", "n a MSTORE8", 0);
         add("CALLDATALOAD", "a CALLDATALOAD", 0);
-        for length in [0, 1, 32, SHORT_RANGE].into_iter().chain(LONG_LENGTHS) {
+        for length in [0, 1, 32, SHORT_RANGE - 1].into_iter().chain(LONG_LENGTHS) {
             let bodies = [
                 ("KECCAK256", "c a KECCAK256"),
                 ("KECCAK256 and two stores", "n a MSTORE n c MSTORE8 c a KECCAK256"),

@@ -102,7 +102,7 @@ impl Generator<'_> {
         }
     }
 
-    /// Reverses enough bytes for the runtime to keep them the other way round, and goes on to use that copy.
+    /// Reverses enough bytes for memory to turn round, and goes on to use it so.
     pub(super) fn repeated_bulk(&mut self) {
         if !self.loop_exits.is_empty() {
             return self.copy();
@@ -110,6 +110,11 @@ impl Generator<'_> {
         let (top, is_code) = (self.label(), self.random.percent(25));
         let body = if is_code { "CODESIZE DUP2 0x300 CODECOPY" } else { "0x400 DUP2 KECCAK256 0x200 MSTORE" };
         self.emit(&format!("60 {top}: {body} 1 SWAP1 SUB DUP1 @{top} JUMPI POP"));
+        if self.random.percent(25) {
+            // So far that memory must move.
+            let offset = self.random.within(0x800..=0x5000);
+            self.emit(&format!("CODESIZE 0 {offset} CODECOPY MSIZE 0 KECCAK256 0x220 MSTORE"));
+        }
         self.loop_around(|this| {
             this.block();
             let length = this.random.within(120..=0x400);
