@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::mem::MaybeUninit;
 
-use crate::abi::{CONTRACT_STACK_BOUND, MEMORY_LIMIT, memory_gas};
+use crate::abi::{CONTRACT_STACK_BOUND, MEMORY_LIMIT, PAID_BY_CALL, memory_gas};
 use crate::{Entry, Frame, Status};
 
 /// How much of a segment is left for nesting after the first frame's needs.
@@ -86,7 +86,11 @@ crate::export! {
         unsafe {
             (*frame).memory.reset();
             let input = (*frame).input;
-            (*frame).input_word_limit.0 = if input.is_forward { 0 } else { input.len().saturating_sub(31) };
+            (*frame).input_word_limit.0 = input.len().saturating_sub(31);
+            if input.is_forward {
+                // The caller's memory has turned, and perhaps for this frame's sake.
+                ((*frame).input_word_limit.0, (*frame).memory.allowance.0) = (0, PAID_BY_CALL);
+            }
             (*frame).return_data.len.0 = 0;
             (*frame).output.len.0 = 0;
             (*frame).stack_base.0 = 0;

@@ -13,6 +13,8 @@ const LIGHT_PER_RANGE: u64 = 100;
 const LIGHT_BESIDES: u64 = 400;
 /// With no loop, this many ranges count as repeating.
 const UNROLLED_RANGES: u64 = 16;
+/// A function whose guards would weigh more keeps only one in so many.
+const MAX_GUARD_WEIGHT: u64 = 2000;
 /// Interpreting a unit of weight costs about as much as reversing this many bytes.
 const BYTES_PER_WEIGHT: u64 = 3;
 /// Ranges this long are worth an exit from any loop, whose weight may lie in paths that never run.
@@ -65,7 +67,8 @@ fn place_guards(function: &mut Function, is_root: bool, callees: &SecondaryMap<F
     }
 
     let insts = order.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
-    let own_ranges = insts.filter(|inst| guards_range(inst)).count() as u64;
+    let guards: Vec<u64> = insts.filter(|inst| guards_range(inst)).map(Inst::weight).collect();
+    let (own_ranges, guard_weight) = (guards.len() as u64, guards.iter().sum::<u64>());
     // A whole frame may be what a caller repeats.
     let mut repeats = is_root || own_ranges >= UNROLLED_RANGES;
     for &header in order.blocks.iter().filter(|&&block| order.is_loop_header(block)) {
@@ -76,8 +79,10 @@ fn place_guards(function: &mut Function, is_root: bool, callees: &SecondaryMap<F
             insts.insert(1, Inst { op: Op::Guard(Condition::Overdraft(len as usize)), ..insts[0].clone() });
         }
     }
-    if !repeats || whole.weight > LIGHT_BESIDES + LIGHT_PER_RANGE * own_ranges {
-        function.blocks.values_mut().for_each(|data| data.insts.retain(|inst| !guards_range(inst)));
+    let is_light = repeats && whole.weight <= LIGHT_BESIDES + LIGHT_PER_RANGE * own_ranges;
+    let mut keeps = (0..guard_weight.div_ceil(MAX_GUARD_WEIGHT)).cycle().map(|place| is_light && place == 0);
+    for &block in &order.blocks {
+        function.blocks[block].insts.retain(|inst| !guards_range(inst) || keeps.next() == Some(true));
     }
     whole
 }

@@ -122,15 +122,16 @@ pub unsafe fn reverse(mut out: *mut u8, mut top: *const u8, len: usize) {
     }
 }
 
-/// Reverses the `len` bytes at an aligned `low`, quickly where they are zero. `len` must be a multiple of 32.
-pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize) {
+/// Reverses the `len` bytes at an aligned `low`, quickly where they are zero. Those further than `used`
+/// from both ends must be. Both numbers must be multiples of 32.
+pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize, used: usize) {
     const RUN: usize = 32;
     let (mut low, mut high) = (low.cast::<usize>(), low.wrapping_add(len).cast::<usize>());
-    // SAFETY: the range is valid and aligned, and the two ends stop where they meet.
+    // SAFETY: the range is valid and aligned, and the two ends stop before they cross.
     unsafe {
-        let middle = low.add(len / LIMB / 2);
-        while low != middle {
-            let run = middle.offset_from_unsigned(low).min(RUN);
+        let stop = low.add(used.min(len / 2) / LIMB);
+        while low != stop {
+            let run = stop.offset_from_unsigned(low).min(RUN);
             let is_zero = |limbs: *mut usize| (0..RUN).all(|index| limbs.add(index).read_volatile() == 0);
             if run < RUN || !is_zero(low) || !is_zero(high.sub(RUN)) {
                 for index in (0..run).step_by(2).flat_map(|index| [index, index + 1]) {
@@ -207,7 +208,13 @@ mod tests {
         for (len, place) in (0..200usize).step_by(4).flat_map(|len| (0..len).map(move |place| (len, place))) {
             let mut limbs = [0u64; 200];
             limbs[place] = 0x0102_0304_0506_0708;
-            unsafe { reverse_in_place(limbs.as_mut_ptr().cast(), 8 * len) };
+            unsafe {
+                reverse_in_place(
+                    limbs.as_mut_ptr().cast(),
+                    8 * len,
+                    32 * (place.min(len - 1 - place) / 4 + 1),
+                )
+            };
             assert_eq!(core::mem::take(&mut limbs[len - 1 - place]), 0x0807_0605_0403_0201);
             assert_eq!(limbs, [0; 200]);
         }

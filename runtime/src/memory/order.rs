@@ -108,7 +108,7 @@ impl Memory {
     pub(crate) fn turn(&mut self) {
         let (bottom, len) = (self.view(0, self.ready.0).bottom(), self.ready.0);
         // SAFETY: what is ready lies in the buffer, in whole aligned words.
-        unsafe { bytes::reverse_in_place(bottom, len) };
+        unsafe { bytes::reverse_in_place(bottom, len, self.size.0) };
         let is_forward = !self.order.is_forward;
         self.order = Order { is_forward, has_turned: true, ..Order::default() };
         self.renew_allowance();

@@ -61,7 +61,7 @@ fn loop_nest() -> String {
 
 type Write = fn() -> String;
 
-const PROGRAMS: [(&str, Write); 34] = [
+const PROGRAMS: [(&str, Write); 36] = [
     ("mul", || straight("DUP2 MUL SWAP1")),
     ("mul-by-short", || straight("0xfffffff1 MUL DUP2 XOR")),
     ("mul-by-long", || straight("0xf123456789abcdef0123456789abcdef01 MUL DUP2 XOR")),
@@ -94,6 +94,8 @@ const PROGRAMS: [(&str, Write); 34] = [
         blocks(1000, |index, count| format!("SWAP16 DUP1 @b{} JUMPI", scattered(index, count)))
     }),
     ("deep-stack-exits", || blocks(1000, |_, _| "DUP1 MLOAD DUP1 MLOAD SWAP2 JUMPI".to_owned())),
+    ("tall-stack-hashes", || blocks(85, |_, _| "DUP2 KECCAK256 SWAP9 ".repeat(20))),
+    ("hashing-loops", || blocks(85, |index, _| format!("DUP2 KECCAK256 DUP1 @b{} JUMPI", index / 2))),
     ("growing-stack", || {
         blocks(0, |index, count| format!("@b{index} CALLVALUE @b{} JUMPI", scattered(index, count)))
     }),

@@ -17,8 +17,8 @@ use crate::{Result, measure_each, print_table};
 const COPIES: usize = 4;
 
 /// The odd ones leave no end of a range aligned.
-const LONG_LENGTHS: [usize; 7] =
-    [SHORT_RANGE + 15, 384, 1 << 10, 8 << 10, (32 << 10) + 1, 256 << 10, 1 << 20];
+const LONG_LENGTHS: [usize; 8] =
+    [SHORT_RANGE + 15, 384, 1 << 10, 4000, 8 << 10, (32 << 10) + 1, 256 << 10, 1 << 20];
 /// What a loop over a long range gets besides its memory. More would hide the cost of starting.
 const LOOP_GAS: u64 = 1_000_000;
 const CODE_LEN: usize = 23 << 10;
