@@ -164,9 +164,6 @@ pub enum Helper {
     ConsiderTurning,
     /// Turns forward memory back to front.
     TurnBack,
-    /// Moves [`Frame::scratch`] to or from forward memory, which may then turn. Arguments: offset, and the
-    /// bytes to store or 0 to load a word.
-    AccessForward,
     /// Builds the interpreter's stack. Arguments: an [exit's record](crate::exit), and its limbs.
     UnpackExit,
 }
@@ -193,7 +190,6 @@ impl Helper {
             Self::Reserve => "evm2llvm_helper_reserve",
             Self::ConsiderTurning => "evm2llvm_helper_consider_turning",
             Self::TurnBack => "evm2llvm_helper_turn_back",
-            Self::AccessForward => "evm2llvm_helper_access_forward",
             Self::UnpackExit => "evm2llvm_helper_unpack_exit",
         }
     }
@@ -211,8 +207,8 @@ pub enum RangeUse {
     FromReturnData,
     /// Passes it to the address whose low limb is the operand.
     CallInput,
-    /// Cannot know yet.
-    CallOutput,
+    /// Speaks for no order, or cannot know yet.
+    Either,
 }
 
 /// The identity precompile, which takes its input in either order.

@@ -164,18 +164,12 @@ crate::export! {
             RangeUse::FromCode => from(frame.code.view()),
             RangeUse::FromReturnData => from(frame.return_data),
             RangeUse::CallInput if is_reader => (len, true),
-            RangeUse::CallInput | RangeUse::CallOutput => (0, true),
+            RangeUse::CallInput | RangeUse::Either => (0, true),
         };
         frame.memory.consider_turning(len, wants_forward);
     }
 
     extern "C" fn evm2llvm_helper_turn_back(frame: &mut Frame) {
         frame.memory.turn();
-    }
-
-    unsafe extern "C" fn evm2llvm_helper_access_forward(frame: &mut Frame, offset: usize, stored: usize) {
-        let (word, len) = (ptr::from_mut(&mut frame.scratch).cast(), if stored == 0 { 32 } else { stored });
-        // SAFETY: see the module's note.
-        unsafe { frame.memory.access_forward(offset, word, len, stored != 0) };
     }
 }

@@ -51,8 +51,12 @@ pub enum Condition {
     Small(Vec<Bound>),
     /// The EVM stack has room for this many slots above the function's base, and the native stack for a call.
     Room(usize),
-    /// The frame's [allowance](evm2llvm_runtime::Memory::allowance) is more than the length in this slot.
-    Allowance(usize),
+    /// The frame's [allowance](evm2llvm_runtime::Memory::allowance) is more than the length in this slot, or else
+    /// that is below `least`.
+    Allowance {
+        slot: usize,
+        least: usize,
+    },
     /// The frame's [overdraft](evm2llvm_runtime::Order::overdraft) is at most this.
     Overdraft(usize),
 }

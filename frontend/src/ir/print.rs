@@ -28,8 +28,8 @@ fn operation(function: &Function, inst: &Inst) -> String {
             let values: Vec<Value> = slots.iter().map(|bound| inst.args[bound.slot]).collect();
             format!("guard small({}) else exit [{args}]", list(function, &values))
         }
-        Op::Guard(Condition::Allowance(slot)) => {
-            format!("guard allowance({}) else exit [{args}]", list(function, &[inst.args[*slot]]))
+        &Op::Guard(Condition::Allowance { slot, least }) => {
+            format!("guard allowance({}, {least}) else exit [{args}]", list(function, &[inst.args[slot]]))
         }
         Op::Guard(Condition::Overdraft(len)) => format!("guard overdraft({len}) else exit [{args}]"),
         Op::Guard(Condition::Room(slots)) => format!("guard room({slots}) else exit [{args}]"),

@@ -66,7 +66,7 @@ fn has_right_arity(function: &Function, inst: &Inst) -> bool {
         Op::Jump(block) => (function.blocks[*block].params.len(), 0),
         Op::Return => return function.outputs == Some(inst.args.len()),
         Op::Guard(Condition::Small(slots)) => return slots.iter().all(|bound| bound.slot < inst.args.len()),
-        Op::Guard(Condition::Allowance(slot)) => return *slot < inst.args.len(),
+        Op::Guard(Condition::Allowance { slot, .. }) => return *slot < inst.args.len(),
         Op::Guard(_) | Op::Call { .. } | Op::Trace(_) | Op::Exit { .. } => return true,
     };
     (inst.args.len(), inst.results.len()) == expected

@@ -160,7 +160,7 @@ impl Lifter<'_> {
         let is_short =
             self.function.as_constant(self.stack[slot]).is_some_and(|len| len <= U256::from(SHORT_RANGE));
         if !is_short && self.stack.len() <= MAX_GUARDED_HEIGHT {
-            self.emit_with_stack(pc, Op::Guard(Condition::Allowance(slot)));
+            self.emit_with_stack(pc, Op::Guard(Condition::Allowance { slot, least: SHORT_RANGE + 1 }));
         }
     }
 

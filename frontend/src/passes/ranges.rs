@@ -1,8 +1,9 @@
 //! Decides where compiled code exits so that memory can [turn round](evm2llvm_runtime::Order) for long ranges.
 //!
 //! Only speed depends on these guards. An exit leaves the rest of its function to the interpreter, so only a
-//! function that does little but repeat such ranges keeps the guard before each. Otherwise a loop with a range
-//! exits at its top, once the frame has reversed a lot, and if its ranges are dearer than interpreting it.
+//! function that does little but repeat such ranges keeps the guard before each. In any other, a loop that does
+//! little else exits before a vast range, and every loop exits at its top once the frame has reversed a lot, if
+//! its ranges are dearer than interpreting it.
 
 use cranelift_entity::SecondaryMap;
 
@@ -20,6 +21,9 @@ const BYTES_PER_WEIGHT: u64 = 3;
 /// Ranges this long are worth an exit from any loop, whose weight may lie in paths that never run.
 const ALWAYS_WORTH_AN_EXIT: u64 = 8 << 10;
 
+/// A range this long is vast.
+const VAST: usize = 16 << 10;
+
 /// Sums over some instructions, and over the functions that they call.
 #[derive(Clone, Copy, Default)]
 struct Work {
@@ -29,6 +33,10 @@ struct Work {
 }
 
 impl Work {
+    fn is_light(self, own_ranges: u64) -> bool {
+        self.weight <= LIGHT_BESIDES + LIGHT_PER_RANGE * own_ranges
+    }
+
     fn plus(self, other: Self) -> Self {
         Self {
             weight: self.weight.saturating_add(other.weight),
@@ -38,7 +46,7 @@ impl Work {
 }
 
 fn guards_range(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Guard(Condition::Allowance(_)))
+    matches!(inst.op, Op::Guard(Condition::Allowance { .. }))
 }
 
 pub fn run(program: &mut Program) {
@@ -71,30 +79,38 @@ fn place_guards(function: &mut Function, is_root: bool, callees: &SecondaryMap<F
     let (own_ranges, guard_weight) = (guards.len() as u64, guards.iter().sum::<u64>());
     // A whole frame may be what a caller repeats.
     let mut repeats = is_root || own_ranges >= UNROLLED_RANGES;
+    let mut is_in_light_loop = SecondaryMap::<Block, bool>::new();
     for &header in order.blocks.iter().filter(|&&block| order.is_loop_header(block)) {
-        let (work, insts) = (loop_work(&order, header, &of_blocks), &mut function.blocks[header].insts);
+        let body = loop_body(&order, header);
+        let work = body.iter().map(|&block| of_blocks[block]).fold(Work::default(), Work::plus);
+        body.iter().for_each(|&block| is_in_light_loop[block] |= work.is_light(work.ranges));
+        let insts = &mut function.blocks[header].insts;
         repeats |= work.ranges != 0;
         if work.ranges != 0 && matches!(insts[0].op, Op::Guard(Condition::Small(_))) {
             let len = (work.weight / work.ranges).saturating_mul(BYTES_PER_WEIGHT).min(ALWAYS_WORTH_AN_EXIT);
             insts.insert(1, Inst { op: Op::Guard(Condition::Overdraft(len as usize)), ..insts[0].clone() });
         }
     }
-    let is_light = repeats && whole.weight <= LIGHT_BESIDES + LIGHT_PER_RANGE * own_ranges;
-    let mut keeps = (0..guard_weight.div_ceil(MAX_GUARD_WEIGHT)).cycle().map(|place| is_light && place == 0);
+    let is_light = repeats && whole.is_light(own_ranges);
+    let mut places = (0..guard_weight.div_ceil(MAX_GUARD_WEIGHT)).cycle();
     for &block in &order.blocks {
-        function.blocks[block].insts.retain(|inst| !guards_range(inst) || keeps.next() == Some(true));
+        function.blocks[block].insts.retain_mut(|inst| {
+            let Op::Guard(Condition::Allowance { least, .. }) = &mut inst.op else { return true };
+            *least = if is_light { *least } else { VAST };
+            (is_light || is_in_light_loop[block]) && places.next() == Some(0)
+        });
     }
     whole
 }
 
-fn loop_work(order: &Order, header: Block, of_blocks: &SecondaryMap<Block, Work>) -> Work {
-    let (mut pending, mut is_seen) = (vec![header], SecondaryMap::<Block, bool>::new());
-    let mut work = Work::default();
+fn loop_body(order: &Order, header: Block) -> Vec<Block> {
+    let (mut body, mut is_seen) = (vec![header], SecondaryMap::<Block, bool>::new());
     is_seen[header] = true;
-    while let Some(block) = pending.pop() {
-        work = work.plus(of_blocks[block]);
+    let mut next = 0;
+    while let Some(&block) = body.get(next) {
         let inside = order.predecessors[block].iter().filter(|&&from| order.is_back_edge(from, header));
-        pending.extend(inside.filter(|&&from| !std::mem::replace(&mut is_seen[from], true)));
+        body.extend(inside.filter(|&&from| !std::mem::replace(&mut is_seen[from], true)));
+        next += 1;
     }
-    work
+    body
 }

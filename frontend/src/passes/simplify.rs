@@ -2,7 +2,6 @@
 //! worked out on every path to here. No effect moves, and none goes unless it is proven to do nothing.
 
 use evm2llvm_runtime::U256;
-use evm2llvm_runtime::abi::SHORT_RANGE;
 use rustc_hash::FxHashMap;
 
 use super::Context;
@@ -150,8 +149,8 @@ impl Simplifier<'_> {
             Op::Guard(Condition::Small(ref mut bounds)) => {
                 bounds.retain(|bound| !self.is_met(bound, inst.args[bound.slot]))
             }
-            Op::Guard(Condition::Allowance(slot)) => {
-                return !self.fact(inst.args[slot]).is_below(SHORT_RANGE as u64 + 1);
+            Op::Guard(Condition::Allowance { slot, least }) => {
+                return !self.fact(inst.args[slot]).is_below(least as u64);
             }
             Op::Branch(sides) => self.branch(inst, sides),
             Op::Switch(ref mut switch) => {

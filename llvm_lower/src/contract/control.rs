@@ -125,8 +125,12 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                     emitter.any(bounds.iter().map(|bound| self.excess(bound, inst.args[bound.slot])));
                 emitter.leave_if(emitter.is_nonzero(excess), Odds::Rare, exit);
             }
-            &Condition::Allowance(slot) => {
-                emitter.leave_if(emitter.uses_up_allowance(&self.word(inst.args[slot])), Odds::Rare, exit)
+            &Condition::Allowance { slot, least } => {
+                let len = self.word(inst.args[slot]);
+                let is_long = emitter.below(emitter.limb(least as i64 - 1), emitter.fit(&len, emitter.xlen));
+                emitter.when(is_long, Odds::Rare, || {
+                    emitter.leave_if(emitter.uses_up_allowance(&len), Odds::Rare, exit)
+                });
             }
             &Condition::Overdraft(len) => {
                 let overdraft = emitter.load(emitter.frame(field!(memory.order.overdraft)), 16);

@@ -23,9 +23,8 @@ pub enum Routine {
     Expand,
     /// Returns the address of the word that an offset and a length in the code spell.
     LoadCode,
-    /// These two call the helpers of the same names, which may turn memory round.
+    /// Calls the helper of the same name, which may turn memory round.
     ConsiderTurning,
-    AccessForward,
 }
 
 /// The registers in which LLVM's `fastcc` passes arguments.
@@ -34,7 +33,7 @@ const ARGUMENT_REGISTERS: [u8; 12] = [10, 11, 12, 13, 14, 15, 16, 17, 28, 29, 30
 const SCRATCH_REGISTERS: [u8; 3] = [6, 7, 28];
 
 impl Routine {
-    pub fn symbol(self) -> &'static str {
+    fn symbol(self) -> &'static str {
         match self {
             Self::Load => "evm2llvm.routine.load",
             Self::LoadInput => "evm2llvm.routine.load_input",
@@ -43,15 +42,14 @@ impl Routine {
             Self::Expand => "evm2llvm.routine.expand",
             Self::LoadCode => "evm2llvm.routine.load_code",
             Self::ConsiderTurning => "evm2llvm.routine.consider_turning",
-            Self::AccessForward => "evm2llvm.routine.access_forward",
         }
     }
 
-    pub fn params(self, xlen: u32) -> usize {
+    fn params(self, xlen: u32) -> usize {
         match self {
             Self::Load | Self::LoadInput => 1,
             Self::Store => 1 + 256 / xlen as usize,
-            Self::StoreLimb | Self::Expand | Self::LoadCode | Self::AccessForward => 2,
+            Self::StoreLimb | Self::Expand | Self::LoadCode => 2,
             Self::ConsiderTurning => 3,
         }
     }

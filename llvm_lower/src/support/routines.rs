@@ -21,8 +21,7 @@ pub fn define(emitter: &Emitter<'_>) {
         emitter.helper(Helper::LoadInput, &[], params)
     });
     load_code(emitter);
-    may_turn(emitter, Routine::ConsiderTurning, Helper::ConsiderTurning);
-    may_turn(emitter, Routine::AccessForward, Helper::AccessForward);
+    consider_turning(emitter);
     for routine in [Routine::Load, Routine::LoadInput, Routine::Store, Routine::StoreLimb, Routine::Expand] {
         let params = emitter.begin_routine(routine, true);
         if routine == Routine::LoadInput {
@@ -71,13 +70,13 @@ fn load_code(emitter: &Emitter<'_>) {
     emitter.jump(done);
 }
 
-fn may_turn(emitter: &Emitter<'_>, routine: Routine, helper: Helper) {
-    let name = format!("{}.saving", routine.symbol());
-    let helper = saving(emitter, &name, routine.params(emitter.xlen), |params| {
-        emitter.helper(helper, &[], params);
+fn consider_turning(emitter: &Emitter<'_>) {
+    let helper = saving(emitter, "evm2llvm.routine.consider_turning.saving", 3, |params| {
+        emitter.helper(Helper::ConsiderTurning, &[], params);
         emitter.follow_memory();
     });
-    let params: Vec<_> = emitter.begin_routine(routine, false).into_iter().map(Into::into).collect();
+    let params: Vec<_> =
+        emitter.begin_routine(Routine::ConsiderTurning, false).into_iter().map(Into::into).collect();
     emitter.call(helper, &params);
     emitter.ret(None);
 }

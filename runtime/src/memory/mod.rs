@@ -190,14 +190,4 @@ impl Memory {
         // SAFETY: the caller's promise.
         unsafe { bytes::copy(self.view(offset, len).bottom(), self.view(from, len).bottom(), len) };
     }
-
-    /// MLOAD, MSTORE or MSTORE8 while memory is forward: moves the low `len` bytes of `word`.
-    #[inline(always)]
-    pub(crate) unsafe fn access_forward(&mut self, offset: usize, word: *mut u8, len: usize, is_store: bool) {
-        let place = self.origin.0.wrapping_add(offset);
-        let (out, source) = if is_store { (place, word) } else { (word, place) };
-        // SAFETY: the caller's promise.
-        unsafe { bytes::reverse(out, source.add(len), len) };
-        self.count_access();
-    }
 }

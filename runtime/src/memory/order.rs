@@ -12,16 +12,16 @@ use crate::{Slot, bytes};
 /// The bytes that a frame may reverse before its first turn, for which the gas for growing memory pays.
 pub(super) const FIRST_ALLOWANCE: usize = 4 << 10;
 
-/// With the way to its helper, a word in forward memory costs as much as reversing this many bytes.
-const WORD_REGRET: usize = 80;
+/// However large its memory, a frame that has reversed this many should leave even heavy code for its first turn.
+const FIRST_OVERDRAFT: usize = 32 << 10;
 
 /// All zero when a frame starts.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(8))]
 pub struct Order {
     /// The bytes that the other order would have saved from reversal, since the last turn.
-    regret: u32,
-    /// Once those are enough for any turn, the length of the last range reversed, as far as it fits.
+    pub regret: u32,
+    /// Once those are a lot, the length of the last range reversed, as far as it fits.
     pub overdraft: u16,
     pub is_forward: bool,
     pub(super) has_turned: bool,
@@ -47,21 +47,12 @@ impl Memory {
         }
     }
 
-    /// Counts a word that is loaded or stored while memory is forward, and turns if that is due.
-    #[inline(always)]
-    pub(super) fn count_access(&mut self) {
-        self.order.regret = self.order.regret.saturating_add(WORD_REGRET as u32);
-        match self.allowance.0.checked_sub(WORD_REGRET) {
-            Some(rest) => self.allowance.0 = rest,
-            None => self.consider_turning(0, false),
-        }
-    }
-
     #[inline(never)]
     fn add_regret(&mut self, bytes: usize) {
         self.allowance.0 = self.allowance.0.saturating_sub(bytes);
         self.order.regret = self.order.regret.saturating_add(bytes as u32);
-        if self.order.regret as usize >= self.limit() {
+        let limit = if self.order.has_turned { self.limit() } else { self.limit().min(FIRST_OVERDRAFT) };
+        if self.order.regret as usize >= limit {
             self.order.overdraft = (bytes + SHORT_RANGE).try_into().unwrap_or(u16::MAX);
         }
     }

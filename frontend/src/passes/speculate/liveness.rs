@@ -26,7 +26,7 @@ fn walk_live(
                 at_guard(index, &live);
             }
             // The opcode that follows uses the length.
-            Op::Guard(Condition::Allowance(_)) => at_guard(index, &live),
+            Op::Guard(Condition::Allowance { .. }) => at_guard(index, &live),
             &Op::Jump(target) => {
                 let passed = inst.args.iter().zip(&function.blocks[target].params);
                 passed.filter(|&(_, &param)| live_params[param]).for_each(|(&arg, _)| add(&mut live, arg));

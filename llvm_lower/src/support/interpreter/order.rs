@@ -8,6 +8,9 @@ use evm2llvm_runtime::abi::{Helper, RangeUse};
 use super::{Interpreter, State};
 use crate::emit::{Int, Odds, Routine, Word, field};
 
+/// A word in forward memory costs about as much more as reversing this many bytes.
+const WORD_REGRET: i64 = 40;
+
 impl<'ctx> Interpreter<'_, 'ctx> {
     pub(super) fn is_forward(&self) -> Int<'ctx> {
         let emitter = self.emitter;
@@ -27,16 +30,20 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                 CALLDATACOPY => RangeUse::FromInput,
                 CODECOPY => RangeUse::FromCode,
                 RETURNDATACOPY => RangeUse::FromReturnData,
-                CALL | CALLCODE | DELEGATECALL | STATICCALL => {
-                    [RangeUse::CallInput, RangeUse::CallOutput][index]
-                }
+                CALL | CALLCODE | DELEGATECALL | STATICCALL => [RangeUse::CallInput, RangeUse::Either][index],
                 _ => RangeUse::Forward,
             };
             let len = operand(position);
-            emitter.when(emitter.uses_up_allowance(&len), Odds::Rare, || {
+            let consider = || {
                 // A copy's source offset and a call's address both come second.
                 let [len, second] = [len, operand(1)].map(|word| emitter.fit(&word, emitter.xlen));
                 emitter.routine(Routine::ConsiderTurning, &[emitter.limb(range as i64), len, second]);
+            };
+            emitter.when(emitter.uses_up_allowance(&len), Odds::Rare, || match range {
+                RangeUse::Forward | RangeUse::FromCode => {
+                    emitter.when(emitter.is_zero(self.is_forward()), Odds::Even, consider)
+                }
+                _ => consider(),
             });
         }
     }
@@ -45,15 +52,40 @@ impl<'ctx> Interpreter<'_, 'ctx> {
     pub(super) fn if_forward(&self, opcode: u8, state: &State<'ctx>, args: &[Word<'ctx>]) {
         let (emitter, len) = (self.emitter, if opcode == MSTORE8 { 1 } else { 32 });
         let forward = emitter.aside("forward", || {
-            let scratch = || emitter.frame(field!(scratch));
-            args.get(1).into_iter().for_each(|value| emitter.store(scratch(), emitter.fit(value, 256)));
+            let scratch = emitter.frame(field!(scratch));
+            args.get(1).into_iter().for_each(|value| emitter.store(scratch, emitter.fit(value, 256)));
             emitter.expand(&args[0], &emitter.constant(U256::from(len)));
             self.clear_word_limit();
-            let stored = emitter.limb(if opcode == MLOAD { 0 } else { len });
-            emitter.routine(Routine::AccessForward, &[emitter.fit(&args[0], emitter.xlen), stored]);
-            self.go_on(state, (opcode == MLOAD).then(|| emitter.load_word(scratch(), Fact::ANY)));
+            let scratch = emitter.frame(field!(scratch));
+            let place = emitter
+                .advance(emitter.get_pointer(field!(memory.origin)), emitter.fit(&args[0], emitter.xlen));
+            for index in 0..len {
+                let ends = [emitter.offset(place, index), emitter.offset(scratch, len - 1 - index)];
+                let [from, to] = if opcode == MLOAD { ends } else { [ends[1], ends[0]] };
+                emitter.store(to, emitter.load(from, 8));
+            }
+            self.count_access();
+            let loaded = || emitter.load_word(emitter.frame(field!(scratch)), Fact::ANY);
+            self.go_on(state, (opcode == MLOAD).then(loaded));
         });
         emitter.leave_if(self.is_forward(), Odds::Rare, forward);
+    }
+
+    /// Counts a word of forward memory as reversed, and turns back once that is due.
+    fn count_access(&self) {
+        let emitter = self.emitter;
+        let (place, allowance) =
+            (emitter.frame(field!(memory.order.regret)), emitter.get(field!(memory.allowance)));
+        let regret = emitter.load(place, 32);
+        emitter.store(place, emitter.add(regret, emitter.like(regret, WORD_REGRET)));
+        emitter.set(field!(memory.allowance), emitter.plus(allowance, -WORD_REGRET));
+        // The helper works the allowance out again.
+        emitter.when(emitter.below(allowance, emitter.limb(WORD_REGRET)), Odds::Rare, || {
+            emitter.routine(
+                Routine::ConsiderTurning,
+                &[RangeUse::Either as i64, 0, 0].map(|value| emitter.limb(value)),
+            );
+        });
     }
 
     /// Makes memory fit for compiled code to go on with.
