@@ -17,7 +17,7 @@ use crate::engine::Engine;
 use crate::moves::push_in_place;
 use crate::storage::{SlotRow, Undo};
 use crate::table::{Id, Vacancy};
-use crate::words::{AlignedAddress, hash_limbs, read_address, write_address};
+use crate::words::{AlignedAddress, read_address, write_address};
 use crate::world::Fault;
 
 pub type AccountRow = Id<(), Account>;
@@ -29,7 +29,7 @@ pub struct Account {
     /// revm's account keeps the bytes alive.
     pub code: Code,
     /// `None` until the code is first run.
-    entry: Option<Entry>,
+    pub entry: Option<Entry>,
     /// The row of the account to which EIP-7702 sends calls.
     pub delegate: Option<AccountRow>,
     /// While this is the engine's epoch, the account is warm, and `code`, `entry` and `delegate` hold.
@@ -206,37 +206,6 @@ impl Engine {
     #[inline(never)]
     fn delegate_of(&mut self, bytecode: &Bytecode) -> Option<AccountRow> {
         bytecode.eip7702_address().map(|delegate| self.row_of_address(&delegate))
-    }
-
-    /// Where to start the code of an account that was loaded with it.
-    #[inline(always)]
-    pub fn entry(&mut self, row: AccountRow) -> Entry {
-        self.accounts[row].value.entry.unwrap_or_else(|| self.find_entry(row))
-    }
-
-    #[inline(never)]
-    fn find_entry(&mut self, row: AccountRow) -> Entry {
-        let listed = self.program.find(&hash_limbs(&self.state(row).info.code_hash));
-        let entry = listed.unwrap_or_else(|| self.find_family(row));
-        *self.accounts[row].value.entry.insert(entry)
-    }
-
-    /// The object of the code's family, or else the interpreter. Each hash is compared only once.
-    #[inline(never)]
-    fn find_family(&mut self, row: AccountRow) -> Entry {
-        let code = self.accounts[row].value.code;
-        let (interpreter, candidates) =
-            (self.program.interpreter.0, self.program.families_of_len(code.len.0));
-        if candidates.is_empty() {
-            return interpreter;
-        }
-        let hash = &U256::from_limbs(hash_limbs(&self.state(row).info.code_hash));
-        let row = self.relatives.find_or_insert((), hash, || {
-            // SAFETY: revm's account holds the code.
-            let family = candidates.iter().find(|family| family.includes(unsafe { code.as_slice() }));
-            family.map_or(interpreter, |family| family.entry.0)
-        });
-        self.relatives[row].value
     }
 
     /// The code of a loaded account, from the database if it did not come with the account.

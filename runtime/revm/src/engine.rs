@@ -64,6 +64,7 @@ pub struct Engine {
     pub epoch: u32,
     pub storage: Table<AccountRow, StorageSlot>,
     pub transient: Table<AccountRow, U256>,
+    pub block_hashes: Table<(), U256>,
     pub undo: Vec<Undo>,
     pub abort: Option<Abort>,
 
@@ -95,6 +96,7 @@ impl Engine {
             epoch: 1,
             storage: Table::with_capacity(1024),
             transient: Table::with_capacity(64),
+            block_hashes: Table::with_capacity(2),
             undo: Vec::with_capacity(1024),
             abort: None,
             relatives: Table::with_capacity(64),
@@ -112,6 +114,7 @@ impl Engine {
         self.accounts.clear();
         self.storage.clear();
         self.transient.clear();
+        self.block_hashes.clear();
         self.undo.clear();
         self.epoch = 1;
 

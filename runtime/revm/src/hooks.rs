@@ -63,6 +63,18 @@ fn operand_account(
     Ok((row, engine.access(row, gas, with_code)?))
 }
 
+/// Asks the database once in a transaction.
+#[inline(always)]
+fn block_hash(engine: &mut Engine, number: u64) -> Result<U256, Fault> {
+    let key = U256::from(number);
+    if let Some(row) = engine.block_hashes.find((), &key) {
+        return Ok(engine.block_hashes[row].value);
+    }
+    let hash = hash_to_word(&engine.world().block_hash(number)?);
+    engine.block_hashes.find_or_insert((), &key, || hash);
+    Ok(hash)
+}
+
 fn self_destruct(engine: &mut Engine, frame: &mut CallFrame, gas: i64) -> Result<i64, Fault> {
     require_writable(frame)?;
     let heir = engine.account_row(&mask_address(&frame.core.operands[0]));
@@ -168,7 +180,7 @@ evm2llvm_runtime::export! {
             let word = &mut frame.core.operands[0];
             let (current, asked) = (engine.environment.number.as_limbs()[0], word.saturating_to::<u64>());
             let is_recent = asked < current && current - asked <= BLOCK_HASH_HISTORY;
-            *word = if is_recent { hash_to_word(&engine.world().block_hash(asked)?) } else { U256::ZERO };
+            *word = if is_recent { block_hash(engine, asked)? } else { U256::ZERO };
             Ok(gas)
         };
         // SAFETY: see the module's note.

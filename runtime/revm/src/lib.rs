@@ -13,6 +13,7 @@ extern crate alloc;
 mod accounts;
 mod call;
 mod create;
+mod dispatch;
 mod engine;
 mod evm;
 mod first_call;

@@ -117,13 +117,13 @@ mod tests {
     use super::*;
 
     #[repr(align(8))]
-    struct Aligned([u8; 416]);
+    struct Aligned([u8; 1300]);
 
     #[test]
     fn copies_overlapping_ranges_at_every_alignment() {
         let pattern = core::array::from_fn(|index| (index % 251) as u8);
         let places = || (0..18).chain(100..108);
-        for len in (0..70).chain(LONG - 4..LONG + 140) {
+        for len in (0..70).chain(LONG - 4..LONG + 140).chain(LONG_IF_ALIGNED..LONG_IF_ALIGNED + 9) {
             for (to, from) in places().flat_map(|to| places().map(move |from| (to, from))) {
                 let (mut actual, mut expected) = (Aligned(pattern), pattern);
                 expected.copy_within(from..from + len, to);

@@ -4,10 +4,12 @@
 //! its longer byte swap.
 
 mod copy;
+mod zero;
 
 use core::ptr;
 
 pub(crate) use copy::copy;
+pub(crate) use zero::{zero, zero_runs_below, zero_words};
 
 use crate::U256;
 
@@ -142,48 +144,6 @@ pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize, used: usize) {
                 }
             }
             (low, high) = (low.add(run), high.sub(run));
-        }
-    }
-}
-
-/// Zeroes the `len` bytes below an aligned `top`, which must be a multiple of `RUN`.
-#[inline(always)]
-pub(crate) unsafe fn zero_runs_below<const RUN: usize>(mut top: *mut u8, len: usize) {
-    let bottom = top.wrapping_sub(len);
-    while top != bottom {
-        // SAFETY: the range is valid and aligned.
-        unsafe {
-            (1..=RUN / LIMB).for_each(|index| top.cast::<usize>().sub(index).write_volatile(0));
-            top = top.sub(RUN);
-        }
-    }
-}
-
-/// Zeroes the `len` bytes at an aligned `bottom`, which must be a multiple of 32.
-#[inline(always)]
-pub(crate) unsafe fn zero_words(bottom: *mut u8, len: usize) {
-    let rest = len % 512;
-    // SAFETY: the range is valid and aligned.
-    unsafe {
-        zero_runs_below::<512>(bottom.add(len), len - rest);
-        zero_runs_below::<32>(bottom.add(rest), rest);
-    }
-}
-
-/// Zeroes the `len` bytes at `bottom`, which must be valid.
-pub(crate) unsafe fn zero(bottom: *mut u8, len: usize) {
-    // SAFETY: the caller's promise, and the alignment just found.
-    unsafe {
-        if bottom.addr().is_multiple_of(LIMB) && len.is_multiple_of(32) {
-            zero_words(bottom, len);
-        } else if len < 256 {
-            bottom.write_bytes(0, len);
-        } else {
-            let head = bottom.addr().wrapping_neg() % LIMB;
-            let words = (len - head) & !31;
-            bottom.write_bytes(0, head);
-            zero_words(bottom.add(head), words);
-            bottom.add(head + words).write_bytes(0, len - head - words);
         }
     }
 }

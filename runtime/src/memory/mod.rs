@@ -129,11 +129,7 @@ impl Memory {
     /// As [`read`](Self::read), with no second copy.
     #[inline(always)]
     pub unsafe fn read_to_vec(&mut self, offset: usize, len: usize) -> Vec<u8> {
-        if self.order.is_forward {
-            self.count_saving(len)
-        } else {
-            self.count_reversal(len, SHORT_RANGE)
-        }
+        self.count_range(len, self.order.is_forward);
         // SAFETY: the caller's promise.
         unsafe { self.view(offset, len).to_vec() }
     }
@@ -160,11 +156,7 @@ impl Memory {
 
     #[cold]
     unsafe fn write_forward(&mut self, offset: usize, bottom: *const u8, len: usize, is_forward: bool) {
-        if is_forward {
-            self.count_saving(len)
-        } else {
-            self.count_reversal(len, SHORT_RANGE)
-        }
+        self.count_range(len, is_forward);
         // SAFETY: the caller's promise.
         unsafe { Data::new(slice::from_raw_parts(bottom, len), is_forward).read(self.origin.0.add(offset)) };
     }

@@ -21,7 +21,7 @@ const FIRST_OVERDRAFT: usize = 32 << 10;
 pub struct Order {
     /// The bytes that the other order would have saved from reversal, since the last turn.
     pub regret: u32,
-    /// Once those are a lot, the length of the last range reversed, as far as it fits.
+    /// Once those are a lot, about the length of the last range reversed, as far as it fits.
     pub overdraft: u16,
     pub is_forward: bool,
     pub(super) has_turned: bool,
@@ -73,6 +73,12 @@ impl Memory {
             self.order.regret = self.order.regret.saturating_sub(len as u32);
             self.renew_allowance();
         }
+    }
+
+    /// Counts a range as a saving or else as a reversal.
+    #[inline(always)]
+    pub(super) fn count_range(&mut self, len: usize, is_saving: bool) {
+        if is_saving { self.count_saving(len) } else { self.count_reversal(len, SHORT_RANGE) }
     }
 
     /// Counts a copy that is as cheap in either order. Its bytes would be dear to reverse later, so they

@@ -82,6 +82,10 @@ impl Database {
 
     #[cold]
     fn record(&mut self, read: Read) -> Result<(), ReadFailed> {
+        // Only revm asks twice for a block's hash, and both engines must fail at the same read.
+        if self.failing_read.is_some() && matches!(read, Read::BlockHash(_)) && self.reads.contains(&read) {
+            return Ok(());
+        }
         self.reads.push(read);
         let index = self.reads_so_far;
         self.reads_so_far += 1;

@@ -1,188 +1,20 @@
 //! A loop of each opcode, since a prover must budget for the worst block.
 
-use evm2llvm::{Engine, Fork, Job, Outcome, Status, Target};
-use evm2llvm_runtime::abi::{SHORT_RANGE, memory_gas};
-use evm2llvm_tests::{
-    assembler::{assemble, repeat, size_and_growth},
-    world::{PRECOMPILES, add_call, calldata, world},
-};
-use revm::{
-    bytecode::opcode::PUSH32,
-    primitives::{Bytes, U256},
-};
+mod row;
+
+use evm2llvm::{Engine, Job, Target};
+use evm2llvm_runtime::abi::SHORT_RANGE;
+use evm2llvm_tests::world::PRECOMPILES;
+use revm::primitives::U256;
+use row::Row;
 
 use crate::{Result, measure_each, print_table};
-
-/// So that the opcode, and not the loop, is most of a turn.
-const COPIES: usize = 4;
 
 /// The odd ones leave no end of a range aligned.
 const LONG_LENGTHS: [usize; 8] =
     [SHORT_RANGE + 15, 384, 1 << 10, 4000, 8 << 10, (32 << 10) + 1, 256 << 10, 1 << 20];
-/// What a loop over a long range gets besides its memory. More would hide the cost of starting.
-const LOOP_GAS: u64 = 1_000_000;
-const CODE_LEN: usize = 23 << 10;
-/// The bytes of calldata from which memory is filled.
-const FILLING: usize = 1 << 10;
-
 /// Gives keys whose limbs have one sum, which is all that the runtime's tables hash.
 const COLLIDING: &str = "n 0xffffffffffffffff MUL";
-
-/// Callees at 0xc1, 0xc2 and so on.
-const CALLEES: [&str; 7] = [
-    "STOP",
-    "CALLDATASIZE 0 RETURN",
-    "1024 0 REVERT",
-    "INVALID",
-    "CALLER SELFDESTRUCT",
-    "8192 MLOAD",
-    "CALLDATASIZE 0 0 CALLDATACOPY CALLDATASIZE 0 KECCAK256 0 MSTORE",
-];
-
-/// The ways to set up the memory of a loop over a long range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Memory {
-    Untouched,
-    Grown,
-    /// By copying, which turns it forward.
-    Filled,
-    /// By MSTORE, which leaves it back to front.
-    Stored,
-}
-
-#[derive(Clone, Copy)]
-enum Method {
-    /// What this many more turns add to a transaction.
-    Turns(usize),
-    /// A whole transaction, which sets up memory and loops until its gas runs out.
-    Whole(Memory),
-}
-
-#[derive(Clone)]
-struct Row {
-    name: String,
-    /// Leaves one word or none. `a`, `b` and `c` push the operands, and `n` a number that never repeats.
-    body: String,
-    operands: [U256; 3],
-    method: Method,
-    /// How many bytes of memory and (up to its limit) code the body may read, and of calldata if it copies that.
-    reach: usize,
-}
-
-impl Row {
-    fn new(name: impl ToString, body: impl ToString, operands: &[U256], turns: usize) -> Self {
-        let operands = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
-        Self {
-            name: name.to_string(),
-            body: body.to_string(),
-            operands,
-            method: Method::Turns(turns),
-            reach: 0,
-        }
-    }
-
-    /// A long range may turn memory round, so its loops are measured whole.
-    fn reaching(self, length: usize) -> Vec<Self> {
-        let row = Self { reach: length + 128, ..self };
-        if length <= SHORT_RANGE {
-            return vec![row];
-        }
-        let whole = |memory| Self { method: Method::Whole(memory), ..row.clone() };
-        [Memory::Untouched, Memory::Grown, Memory::Filled, Memory::Stored].map(whole).into()
-    }
-
-    /// Zeros are quicker to reverse, so memory is filled unless the row is about that.
-    fn set_up(&self) -> String {
-        let start = format!("{FILLING} 128 0 CALLDATACOPY ");
-        let double = |step: usize| {
-            let done = FILLING << step;
-            format!("{} 0 {done} MCOPY", done.min(self.reach - done))
-        };
-        match self.method {
-            Method::Whole(Memory::Untouched) => String::new(),
-            Method::Whole(Memory::Grown) => format!("1 {} MSTORE8", self.reach),
-            Method::Whole(Memory::Stored) => {
-                format!("fill: 128 CALLDATALOAD MSIZE MSTORE {} MSIZE LT @fill JUMPI", self.reach)
-            }
-            _ => start + &repeat(self.reach.div_ceil(FILLING).next_power_of_two().ilog2() as usize, double),
-        }
-    }
-
-    /// The stack is the count, a zero, `c`, `b` and `a`. The compiler cannot see that the zero is one, so
-    /// through it each result feeds `a`, and nothing can be dropped or hoisted.
-    fn source(&self) -> String {
-        let body = repeat(COPIES, |copy| {
-            let mut height = 0;
-            let mut text = repeat(self.body.split_whitespace().count(), |index| {
-                let word = self.body.split_whitespace().nth(index).unwrap_or_default();
-                let text = match word {
-                    "a" => format!("DUP{}", height + 1),
-                    "b" => format!("DUP{}", height + 2),
-                    "c" => format!("DUP{}", height + 3),
-                    "n" => format!("DUP{} {} ADD", height + 5, (copy + 1) << 16),
-                    _ => word.replace("next", &format!("next{copy}")),
-                };
-                height += size_and_growth(word).1;
-                text
-            });
-            text += if height == 1 { " DUP5 AND XOR" } else { "" };
-            text
-        });
-        format!(
-            "{} 96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
-             top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: 0 MSTORE 32 0 RETURN \
-             #{}",
-            self.set_up(),
-            "fe".repeat(self.reach.clamp(1, CODE_LEN))
-        )
-    }
-
-    fn calldata(&self, turns: usize) -> Bytes {
-        let len = if self.body.contains("CALLDATACOPY") { self.reach.max(FILLING) } else { FILLING };
-        let mut words = vec![U256::from_be_bytes([PUSH32; 32]); 4 + len / 32];
-        words[..3].copy_from_slice(&self.operands);
-        words[3] = U256::from(turns);
-        calldata(&words)
-    }
-
-    /// The first call takes what is done only once in a block.
-    fn job(&self) -> Job {
-        let codes: Vec<_> = [self.source().as_str()].into_iter().chain(CALLEES).map(assemble).collect();
-        let mut job = Job { record_reads: false, ..world(Fork::default(), &codes) };
-        match self.method {
-            Method::Turns(turns) => [1, 2, 2 + turns]
-                .into_iter()
-                .for_each(|turns| _ = add_call(&mut job, self.calldata(turns), 1 << 40)),
-            Method::Whole(_) => {
-                let (data, reach) = (self.calldata(1 << 40), self.reach as u64);
-                // That is enough to store it all and log it once.
-                let for_loop = LOOP_GAS.max(10 * reach) + memory_gas(reach.next_multiple_of(32));
-                let len = data.len() as u64;
-                add_call(&mut job, data, 21_000 + (16 * len + for_loop).max(40 * len));
-            }
-        }
-        job
-    }
-
-    /// The instructions of the whole transaction, or for one copy of the body and its share of the loop.
-    fn cost(&self, outcome: &Outcome) -> Result<f64> {
-        let total = |call: usize| outcome.counts[call].total as f64;
-        match self.method {
-            Method::Whole(_) => Ok(total(0)),
-            Method::Turns(turns) if outcome.receipts[2].status == Status::Success => {
-                Ok((total(2) - total(1)) / (turns * COPIES) as f64)
-            }
-            Method::Turns(_) => Err("the loop does not finish".into()),
-        }
-    }
-
-    fn title(&self) -> String {
-        match self.method {
-            Method::Turns(_) => self.name.clone(),
-            Method::Whole(memory) => format!("{}, {memory:?}", self.name),
-        }
-    }
-}
 
 fn arithmetic() -> Vec<Row> {
     let wide = U256::MAX / U256::from(7) * U256::from(3);
