@@ -218,6 +218,11 @@ pub const LAST_LOW_PRECOMPILE: u64 = 0x11;
 /// P256VERIFY, which stands apart from the others.
 pub const P256_ADDRESS: u64 = 0x100;
 
+/// Whether a precompile that wants its input in the usual order may be at this address.
+pub const fn may_read_input(address: u64) -> bool {
+    (address <= LAST_LOW_PRECOMPILE || address == P256_ADDRESS) && address != IDENTITY_ADDRESS
+}
+
 /// The state before one opcode. Generated code builds it as a struct of the same fields.
 #[repr(C)]
 pub struct TraceStep {

@@ -5,7 +5,7 @@
 use core::mem::MaybeUninit;
 use core::ptr;
 
-use crate::abi::{IDENTITY_ADDRESS, LAST_LOW_PRECOMPILE, P256_ADDRESS, RangeUse, SHORT_RANGE};
+use crate::abi::{RangeUse, SHORT_RANGE, may_read_input};
 use crate::{Data, Frame, Slot, U256, accelerators, arithmetic, bytes};
 
 unsafe extern "C" {
@@ -153,8 +153,6 @@ crate::export! {
 
     extern "C" fn evm2llvm_helper_consider_turning(frame: &mut Frame, range: RangeUse, len: usize, operand: usize) {
         let from = |source: Data| (source.window(operand, len).len(), source.is_forward);
-        let address = operand as u64;
-        let is_reader = (address <= LAST_LOW_PRECOMPILE || address == P256_ADDRESS) && address != IDENTITY_ADDRESS;
         let (len, wants_forward) = match range {
             RangeUse::Forward => (len, true),
             RangeUse::FromInput => {
@@ -163,7 +161,7 @@ crate::export! {
             }
             RangeUse::FromCode => from(frame.code.view()),
             RangeUse::FromReturnData => from(frame.return_data),
-            RangeUse::CallInput if is_reader => (len, true),
+            RangeUse::CallInput if may_read_input(operand as u64) => (len, true),
             RangeUse::CallInput | RangeUse::Either => (0, true),
         };
         frame.memory.consider_turning(len, wants_forward);

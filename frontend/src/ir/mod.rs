@@ -52,7 +52,7 @@ pub enum Condition {
     /// The EVM stack has room for this many slots above the function's base, and the native stack for a call.
     Room(usize),
     /// The frame's [allowance](evm2llvm_runtime::Memory::allowance) is more than the length in this slot, or else
-    /// that is below `least`.
+    /// that is below `least`. With the greatest `least`, it only marks the range for the `ranges` pass.
     Allowance {
         slot: usize,
         least: usize,

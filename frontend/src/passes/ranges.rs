@@ -96,8 +96,8 @@ fn place_guards(function: &mut Function, is_root: bool, callees: &SecondaryMap<F
     for &block in &order.blocks {
         function.blocks[block].insts.retain_mut(|inst| {
             let Op::Guard(Condition::Allowance { least, .. }) = &mut inst.op else { return true };
-            *least = if is_light { *least } else { VAST };
-            (is_light || is_in_light_loop[block]) && places.next() == Some(0)
+            *least = (*least).max(if is_light { 0 } else { VAST });
+            *least != usize::MAX && (is_light || is_in_light_loop[block]) && places.next() == Some(0)
         });
     }
     whole

@@ -19,6 +19,8 @@ const COPIES: usize = 4;
 /// What a loop over a long range gets besides its memory. More would hide the cost of starting.
 const LOOP_GAS: u64 = 1_000_000;
 const CODE_LEN: usize = 23 << 10;
+/// More than any gas pays for, and few enough to pass as a counter in compiled code.
+const MANY_TURNS: usize = 1 << 26;
 /// The bytes of calldata from which memory is filled.
 const FILLING: usize = 1 << 10;
 
@@ -148,7 +150,7 @@ impl Row {
                 .into_iter()
                 .for_each(|turns| _ = add_call(&mut job, self.calldata(turns), 1 << 40)),
             Method::Whole(_) => {
-                let (data, reach) = (self.calldata(1 << 40), self.reach as u64);
+                let (data, reach) = (self.calldata(MANY_TURNS), self.reach as u64);
                 // That is enough to store it all and log it once.
                 let for_loop = LOOP_GAS.max(10 * reach) + memory_gas(reach.next_multiple_of(32));
                 let len = data.len() as u64;
