@@ -18,10 +18,12 @@ pub(crate) unsafe fn zero_runs_below<const RUN: usize>(mut top: *mut u8, len: us
 /// Zeroes the `len` bytes at an aligned `bottom`, which must be a multiple of 32.
 #[inline(always)]
 pub(crate) unsafe fn zero_words(bottom: *mut u8, len: usize) {
-    let rest = len % 512;
+    // LLVM unrolls no more.
+    const LONG_RUN: usize = 64 * LIMB;
+    let rest = len % LONG_RUN;
     // SAFETY: the range is valid and aligned.
     unsafe {
-        zero_runs_below::<512>(bottom.add(len), len - rest);
+        zero_runs_below::<LONG_RUN>(bottom.add(len), len - rest);
         zero_runs_below::<32>(bottom.add(rest), rest);
     }
 }

@@ -13,7 +13,8 @@ use crate::{Result, measure, print_table};
 fn job(source: &str, calls: impl IntoIterator<Item = Vec<U256>>) -> Job {
     let mut job = Job { record_reads: false, ..world(Fork::default(), &[assemble(source)]) };
     for words in calls {
-        add_call(&mut job, calldata(&words), 10_000_000);
+        // With an odd length, calldata costs the same to load whatever it holds and wherever it lies.
+        add_call(&mut job, [&calldata(&words)[..], &[0]].concat().into(), 10_000_000);
     }
     job
 }
