@@ -49,6 +49,7 @@ impl Default for Memory {
             reading: Buffer::with_capacity(8 * SHORT_RANGE),
         };
         memory.go_to_top();
+        memory.reset();
         memory
     }
 }
