@@ -43,7 +43,7 @@ pub fn define(emitter: &Emitter<'_>) {
             Routine::LoadInput => routines.load_input(params[0]),
             Routine::Store | Routine::StoreLimb => routines.store(params[0], &params[1..]),
             Routine::Expand => routines.expand(params[0], params[1]),
-            _ => unreachable!("it has no rare path"),
+            Routine::LoadCode | Routine::ConsiderTurning => unreachable!("it has no rare path"),
         }
     }
 }

@@ -235,7 +235,7 @@ evm2llvm_runtime::export! {
             guarded(frame, gas, || {
                 let gas = call::call(frame, gas, (*frame).core.memory.view(input_offset, input_len), opcode as u8)?;
                 let core = &mut (*frame).core;
-                core.memory.write(output_offset, core.return_data.range(0, output_len.min(core.return_data.len())));
+                core.memory.write(output_offset, core.return_data.window(0, output_len));
                 Ok(gas)
             })
         }

@@ -25,21 +25,14 @@ pub fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
 /// `value` is moved out of, so it must be forgotten.
 #[inline(always)]
 pub unsafe fn replace_by_limbs<T>(place: &mut T, value: &mut T) {
-    let place = ptr::from_mut(place);
-    // SAFETY: the place is dropped and then filled again.
-    unsafe {
-        place.drop_in_place();
-        move_by_limbs(place, value);
-    }
-}
-
-#[inline(always)]
-unsafe fn move_by_limbs<T>(place: *mut T, value: &mut T) {
     const { assert!(align_of::<T>() >= align_of::<usize>()) };
-    let (place, value) =
-        (place.cast::<MaybeUninit<usize>>(), ptr::from_mut(value).cast::<MaybeUninit<usize>>());
-    for index in 0..size_of::<T>() / size_of::<usize>() {
-        // SAFETY: both hold a `T`. Volatile, or LLVM would see a `memcpy`.
-        unsafe { place.add(index).write_volatile(value.add(index).read_volatile()) };
+    let [place, value] = [place, value].map(|item| ptr::from_mut(item).cast::<MaybeUninit<usize>>());
+    // SAFETY: both hold a `T`, and the place is dropped and then filled again. Volatile, or LLVM would see a
+    // `memcpy`.
+    unsafe {
+        place.cast::<T>().drop_in_place();
+        for index in 0..size_of::<T>() / size_of::<usize>() {
+            place.add(index).write_volatile(value.add(index).read_volatile());
+        }
     }
 }

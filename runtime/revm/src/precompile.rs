@@ -150,7 +150,7 @@ unsafe fn deciding_input(address: u64, input: Data, gas: u64) -> Data {
         0x05 => unaffordable.min(modexp_input_len(&unsafe { input.window(0, 96).to_vec() })),
         _ => unaffordable,
     };
-    input.range(0, len.min(input.len()))
+    input.window(0, len)
 }
 
 /// How much MODEXP reads, given its three lengths.
