@@ -7,6 +7,7 @@ mod verify;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 pub use dot::Dot;
+use evm2llvm_runtime::abi::SHORT_RANGE;
 use evm2llvm_runtime::{Status, U256};
 pub use order::Order;
 use rustc_hash::FxHashMap;
@@ -45,20 +46,44 @@ pub struct Bound {
     pub is_in_loop: bool,
 }
 
+/// The ranges for which a guard leaves compiled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Long,
+    Vast,
+    /// Long, and vast together with the memory that there is.
+    MakesMemoryVast,
+    /// Vast, and no shorter than memory, so that turning costs no more than reversing it.
+    Whole,
+}
+
+impl Extent {
+    pub const VAST: usize = 8 << 10;
+
+    pub fn least_len(self) -> usize {
+        match self {
+            Self::Long | Self::MakesMemoryVast => SHORT_RANGE + 1,
+            Self::Vast | Self::Whole => Self::VAST,
+        }
+    }
+}
+
 /// What must hold for compiled code to go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Condition {
     Small(Vec<Bound>),
     /// The EVM stack has room for this many slots above the function's base, and the native stack for a call.
     Room(usize),
-    /// The frame's [allowance](evm2llvm_runtime::Memory::allowance) is more than the length in this slot, or else
-    /// that is below `least`. With the greatest `least`, it only marks the range for the `ranges` pass.
+    /// The frame's [allowance](evm2llvm_runtime::Memory::allowance) is more than the length in this slot, or
+    /// that is not of the given extent.
     Allowance {
         slot: usize,
-        least: usize,
+        extent: Extent,
     },
     /// The frame's [overdraft](evm2llvm_runtime::Order::overdraft) is at most this.
     Overdraft(usize),
+    /// The function that was just called has not [left memory forward](Function::may_return_forward).
+    BackToFront,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -216,6 +241,8 @@ pub struct Function {
     /// `None` if it never returns.
     pub outputs: Option<usize>,
     pub is_recursive: bool,
+    /// After an exit, it returns with memory in either order. A call that no guard follows turns it back.
+    pub may_return_forward: bool,
     /// If it is the copy of a loop, the most slots that it ever has. The interpreter calls it at its pc with
     /// the top of the stack, and every exit goes back there.
     pub loop_height: Option<usize>,

@@ -84,6 +84,19 @@ impl Order {
         self.start[to] <= self.start[from]
     }
 
+    /// The `ends`, and the blocks that reach one through blocks that all pass `test`.
+    pub fn leading_to(&self, ends: &[Block], test: impl Fn(Block) -> bool) -> Vec<Block> {
+        let mut is_seen = SecondaryMap::<Block, bool>::new();
+        let mut is_new = |block: &&Block| !std::mem::replace(&mut is_seen[**block], true);
+        let (mut blocks, mut next): (Vec<Block>, usize) =
+            (ends.iter().filter(&mut is_new).copied().collect(), 0);
+        while let Some(&block) = blocks.get(next) {
+            blocks.extend(self.predecessors[block].iter().filter(|&&from| test(from)).filter(&mut is_new));
+            next += 1;
+        }
+        blocks
+    }
+
     pub fn is_loop_header(&self, block: Block) -> bool {
         self.predecessors[block].iter().any(|&from| self.is_back_edge(from, block))
     }

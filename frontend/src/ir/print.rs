@@ -28,9 +28,11 @@ fn operation(function: &Function, inst: &Inst) -> String {
             let values: Vec<Value> = slots.iter().map(|bound| inst.args[bound.slot]).collect();
             format!("guard small({}) else exit [{args}]", list(function, &values))
         }
-        &Op::Guard(Condition::Allowance { slot, least }) => {
-            format!("guard allowance({}, {least}) else exit [{args}]", list(function, &[inst.args[slot]]))
+        &Op::Guard(Condition::Allowance { slot, extent }) => {
+            let len = list(function, &[inst.args[slot]]);
+            format!("guard allowance({len}, {extent:?}) else exit [{args}]")
         }
+        Op::Guard(Condition::BackToFront) => format!("guard back_to_front else exit [{args}]"),
         Op::Guard(Condition::Overdraft(len)) => format!("guard overdraft({len}) else exit [{args}]"),
         Op::Guard(Condition::Room(slots)) => format!("guard room({slots}) else exit [{args}]"),
         Op::Call { function, .. } => format!("call {function}({args})"),

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use calls::Calls;
 use cranelift_entity::EntityRef;
-use evm2llvm_runtime::abi::{RETURN_SENTINEL, SHORT_RANGE, may_read_input};
+use evm2llvm_runtime::abi::{RETURN_SENTINEL, SHORT_RANGE};
 use evm2llvm_runtime::{Status, U256};
 
 use crate::code::{Action, Code, Instruction, Pc};
@@ -18,9 +18,9 @@ use crate::evaluate::evaluate;
 use crate::facts::Fact;
 use crate::flow::{CallSite, Callee, End, Graph, Node, NodeId, Plan, Slot, Target};
 use crate::ir::{
-    Block, Condition, EntryFacts, Function, FunctionId, Inst, Op, Program, Switch, Value, Values,
+    Block, Condition, EntryFacts, Extent, Function, FunctionId, Inst, Op, Program, Switch, Value, Values,
 };
-use crate::opcode::{self, CALL, CALLCODE, CALLDATALOAD, DELEGATECALL, Effect, JUMPDEST, MLOAD, STATICCALL};
+use crate::opcode::{self, CALLDATALOAD, Effect, JUMPDEST, MLOAD};
 use crate::{Guide, Settings};
 
 /// A taller stack makes an exit too large to be worth a guard.
@@ -156,20 +156,12 @@ impl Lifter<'_> {
 
     /// Offers to leave a long range to the interpreter, which can turn memory round for it.
     fn guard_ranges(&mut self, pc: Pc, opcode: u8) {
-        let slot_of = |position: usize| self.stack.len() - 1 - position;
-        let constant = |position: usize| self.function.as_constant(self.stack[slot_of(position)]);
-        let may_be_long =
-            |&(_, len): &(usize, usize)| constant(len).is_none_or(|len| len > U256::from(SHORT_RANGE));
-        let Some((index, len)) = opcode::moved_lengths(opcode).enumerate().find(may_be_long) else { return };
-        // What order suits a call's output, or another contract's input, shows only afterwards.
-        let is_unknown = matches!(opcode, CALL | CALLCODE | DELEGATECALL | STATICCALL)
-            && (index == 1 || constant(1).is_some_and(|address| !may_read_input(address.wrapping_to())));
-        let condition = Condition::Allowance {
-            slot: slot_of(len),
-            least: if is_unknown { usize::MAX } else { SHORT_RANGE + 1 },
+        let mut slots = opcode::moved_lengths(opcode).map(|position| self.stack.len() - 1 - position);
+        let may_be_long = |&slot: &usize| {
+            self.function.as_constant(self.stack[slot]).is_none_or(|len| len > U256::from(SHORT_RANGE))
         };
-        if self.stack.len() <= MAX_GUARDED_HEIGHT {
-            self.emit_with_stack(pc, Op::Guard(condition));
+        if let Some(slot) = slots.find(may_be_long).filter(|_| self.stack.len() <= MAX_GUARDED_HEIGHT) {
+            self.emit_with_stack(pc, Op::Guard(Condition::Allowance { slot, extent: Extent::Long }));
         }
     }
 

@@ -149,8 +149,8 @@ impl Simplifier<'_> {
             Op::Guard(Condition::Small(ref mut bounds)) => {
                 bounds.retain(|bound| !self.is_met(bound, inst.args[bound.slot]))
             }
-            Op::Guard(Condition::Allowance { slot, least }) => {
-                return !self.fact(inst.args[slot]).is_below(least as u64);
+            Op::Guard(Condition::Allowance { slot, extent }) => {
+                return !self.fact(inst.args[slot]).is_below(extent.least_len() as u64);
             }
             Op::Branch(sides) => self.branch(inst, sides),
             Op::Switch(ref mut switch) => {

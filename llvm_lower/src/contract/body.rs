@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use evm2llvm_frontend::facts::{Expression, Fact};
-use evm2llvm_frontend::ir::{Block, Function, FunctionId, Inst, Op, Value};
+use evm2llvm_frontend::ir::{Block, Condition, Function, FunctionId, Inst, Op, Value};
 use evm2llvm_frontend::opcode::{self, Effect};
 use inkwell::values::{BasicMetadataValueEnum, PhiValue};
 
@@ -74,8 +74,8 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         let (facts, insts) = (&self.analysed.facts, &self.function.blocks[block].insts);
         self.emitter.enter(self.labels[&block]);
         let mut weight = 0;
-        for (position, inst) in (facts.order.start[block]..).zip(insts) {
-            self.position = position;
+        for (index, inst) in insts.iter().enumerate() {
+            self.position = facts.order.start[block] + index as u32;
             self.emitter.locate(inst.pc);
             weight += inst.weight();
             if weight > MAX_BLOCK_WEIGHT {
@@ -83,6 +83,12 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                 self.emitter.split_block();
             }
             self.instruction(inst);
+            if let Op::Call { function: callee, .. } = inst.op
+                && self.contract.functions[callee].function.may_return_forward
+                && insts[index + 1].op != Op::Guard(Condition::BackToFront)
+            {
+                self.emitter.turn_back();
+            }
         }
     }
 

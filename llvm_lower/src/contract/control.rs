@@ -1,16 +1,17 @@
 //! Branches, guards and exits.
 
 use evm2llvm_frontend::facts::Expression;
-use evm2llvm_frontend::ir::{Block, Bound, Condition, GUARD_LIMIT, Inst, Op, Value};
+use evm2llvm_frontend::ir::{Block, Bound, Condition, Extent, GUARD_LIMIT, Inst, Op, Value};
 use evm2llvm_frontend::opcode::{AND, EQ, ISZERO, LT, OR, SLT, SUB, XOR};
 use evm2llvm_runtime::U256;
 use evm2llvm_runtime::abi::STACK_LIMIT;
 use evm2llvm_runtime::exit::{self, Source};
+use inkwell::IntPredicate;
 use inkwell::values::BasicMetadataValueEnum;
 
 use super::body::Body;
 use crate::emit::{Int, Label, Odds, field};
-use crate::support::{EXIT, EXIT_LAST, EXIT_LOOP};
+use crate::support::{EXIT, EXIT_FORWARD, EXIT_LAST, EXIT_LOOP};
 
 /// How deep a condition is taken apart into branches.
 const MAX_CONDITION_DEPTH: usize = 3;
@@ -125,13 +126,8 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                     emitter.any(bounds.iter().map(|bound| self.excess(bound, inst.args[bound.slot])));
                 emitter.leave_if(emitter.is_nonzero(excess), Odds::Rare, exit);
             }
-            &Condition::Allowance { slot, least } => {
-                let len = self.word(inst.args[slot]);
-                let is_long = emitter.below(emitter.limb(least as i64 - 1), emitter.fit(&len, emitter.xlen));
-                emitter.when(is_long, Odds::Rare, || {
-                    emitter.leave_if(emitter.uses_up_allowance(&len), Odds::Rare, exit)
-                });
-            }
+            &Condition::Allowance { slot, extent } => self.leave_for_range(inst.args[slot], extent, exit),
+            Condition::BackToFront => emitter.leave_if(emitter.is_forward(), Odds::Rare, exit),
             &Condition::Overdraft(len) => {
                 let overdraft = emitter.load(emitter.frame(field!(memory.order.overdraft)), 16);
                 emitter.leave_if(
@@ -143,11 +139,7 @@ impl<'ctx> Body<'_, '_, 'ctx> {
             &Condition::Room(slots) => {
                 let greatest_base = emitter.limb(STACK_LIMIT as i64 - slots as i64);
                 emitter.leave_if(
-                    emitter.compare(
-                        inkwell::IntPredicate::SGT,
-                        emitter.get(field!(stack_base)),
-                        greatest_base,
-                    ),
+                    emitter.compare(IntPredicate::SGT, emitter.get(field!(stack_base)), greatest_base),
                     Odds::Rare,
                     exit,
                 );
@@ -158,6 +150,23 @@ impl<'ctx> Body<'_, '_, 'ctx> {
                 );
             }
         }
+    }
+
+    fn leave_for_range(&self, len: Value, extent: Extent, exit: Label<'ctx>) {
+        let (emitter, word) = (self.emitter, self.word(len));
+        let len = emitter.fit(&word, emitter.xlen);
+        let reaches = |int: Int<'ctx>, least: Int<'ctx>| emitter.compare(IntPredicate::UGE, int, least);
+        emitter.when(reaches(len, emitter.limb(extent.least_len() as i64)), Odds::Rare, || {
+            let (is_due, size) = (emitter.uses_up_allowance(&word), || emitter.get(field!(memory.size)));
+            let leaves = match extent {
+                Extent::Long | Extent::Vast => is_due,
+                Extent::MakesMemoryVast => {
+                    emitter.and(is_due, reaches(emitter.add(size(), len), emitter.limb(Extent::VAST as i64)))
+                }
+                Extent::Whole => emitter.and(is_due, reaches(len, size())),
+            };
+            emitter.leave_if(leaves, Odds::Rare, exit)
+        });
     }
 
     /// A register that is zero just when the value is within its bound.
@@ -198,6 +207,7 @@ impl<'ctx> Body<'_, '_, 'ctx> {
         let may_return = !last && self.function.outputs.is_some();
         let routine = match self.function.loop_height {
             Some(_) => EXIT_LOOP,
+            None if may_return && self.function.may_return_forward => EXIT_FORWARD,
             None if may_return => EXIT,
             None => EXIT_LAST,
         };

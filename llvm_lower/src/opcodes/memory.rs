@@ -83,6 +83,18 @@ impl<'ctx> Emitter<'ctx> {
         self.write_register(MEMORY_REGISTER, self.get(field!(memory.origin)));
     }
 
+    pub fn is_forward(&self) -> Int<'ctx> {
+        self.is_nonzero(self.load_byte(self.frame(field!(memory.order.is_forward))))
+    }
+
+    /// Makes memory fit for compiled code to go on with.
+    pub fn turn_back(&self) {
+        self.when(self.is_forward(), Odds::Rare, || {
+            self.helper(Helper::TurnBack, &[], &[]);
+            self.follow_memory();
+        });
+    }
+
     /// Whether a range uses up the frame's [allowance](evm2llvm_runtime::Memory::allowance). For a length
     /// beyond a register, which is about to halt, this may say either.
     pub fn uses_up_allowance(&self, len: &Word<'ctx>) -> Int<'ctx> {

@@ -14,6 +14,8 @@ use crate::emit::{Emitter, Int, Registers, field};
 pub const INTERPRETER_ENTRY: &str = "evm2llvm.routine.interpret";
 /// Takes an exit's record and limbs, and returns when the internal function that exited does.
 pub const EXIT: &str = "evm2llvm.routine.exit";
+/// As [`EXIT`], but may return with memory forward.
+pub const EXIT_FORWARD: &str = "evm2llvm.routine.exit_forward";
 /// As [`EXIT`], but runs to the end of the frame.
 pub const EXIT_LAST: &str = "evm2llvm.routine.exit_last";
 /// For the copy of a loop: leaves the stack and the place for the interpreter that called it, and returns.
@@ -28,7 +30,7 @@ pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>
     interpreter.run(emitter.limb(0), emitter.limb(0));
     finish(false);
 
-    for name in [EXIT, EXIT_LAST, EXIT_LOOP] {
+    for name in [EXIT, EXIT_FORWARD, EXIT_LAST, EXIT_LOOP] {
         let function = emitter.exit_routine(name);
         emitter.begin(function, Registers::All);
         let record = function.get_first_param().expect("it takes a record").into_pointer_value();
@@ -54,6 +56,9 @@ pub fn define<'ctx>(emitter: &Emitter<'ctx>, interpreter: &Interpreter<'_, 'ctx>
             emitter.set(field!(scratch), height);
         } else {
             interpreter.run(pc, height);
+        }
+        if name == EXIT {
+            emitter.turn_back();
         }
         finish(name != EXIT_LAST);
     }

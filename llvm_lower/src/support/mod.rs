@@ -5,7 +5,7 @@ mod interpreter;
 mod routines;
 
 use evm2llvm_runtime::abi::{KECCAK_SYMBOL, PORTABLE_KECCAK_SYMBOL};
-pub use exits::{EXIT, EXIT_LAST, EXIT_LOOP, INTERPRETER_ENTRY};
+pub use exits::{EXIT, EXIT_FORWARD, EXIT_LAST, EXIT_LOOP, INTERPRETER_ENTRY};
 use inkwell::module::Linkage;
 pub use interpreter::Loop;
 

@@ -68,18 +68,59 @@ fn frames_pass_bytes_in_either_order() {
     check_everywhere(&calls.collect::<Vec<_>>());
 }
 
+/// Enough that no function with it is light, or is copied into its callers.
+fn heavy_work() -> String {
+    format!("0 MLOAD {} 0 MSTORE", "DUP1 DUP1 MUL ADD ".repeat(80))
+}
+
+fn vast_fill() -> String {
+    "1024 0 0 CODECOPY".to_owned() + &repeat(8, |step| format!(" {0} 0 {0} MCOPY", 1024 << step))
+}
+
+fn vast_loop(before: &str, body: &str, after: &str, functions: &str) -> Named {
+    let source = format!(
+        "{before} 9 top: {body} 1 SWAP1 SUB DUP1 @top JUMPI {after} 64 0 RETURN {functions} #{}",
+        "c3".repeat(1024)
+    );
+    (source.clone(), one_call(&[&source], calldata(&[]), AMPLE_GAS))
+}
+
 #[test]
 fn a_whole_loop_over_a_vast_range_costs_no_more_than_in_revm() {
-    let fill = "1024 0 0 CODECOPY".to_owned() + &repeat(8, |step| format!(" {0} 0 {0} MCOPY", 1024 << step));
-    let loops = ["", &fill].map(|fill| {
-        let source = format!(
-            "{fill} 0 9 top: 0x40000 DUP2 KECCAK256 DUP3 ADD SWAP2 POP 1 SWAP1 SUB DUP1 @top JUMPI \
-                              POP 0 MSTORE 32 0 RETURN #{}",
-            "c3".repeat(1024)
-        );
-        (fill.to_owned(), one_call(&[&source], calldata(&[]), AMPLE_GAS))
+    let (hash, fill, work) = ("0x40000 0 KECCAK256 0 MSTORE", vast_fill(), heavy_work());
+    let fill_by_loop = "1024 0 0 CODECOPY more: 1024 0 MSIZE MCOPY 0x40000 MSIZE LT @more JUMPI";
+    let calls = |name: &str| repeat(8, |site| format!("@{name}{site} @f JUMP {name}{site}: "));
+    cost_no_more_than_in_revm(&[
+        vast_loop("", hash, "", ""),
+        vast_loop(&fill, hash, "", ""),
+        vast_loop(&fill, hash, &work, ""),
+        vast_loop(fill_by_loop, hash, &work, ""),
+        vast_loop("", &format!("{hash} CALLDATASIZE ISZERO @skip JUMPI {work} skip:"), "", ""),
+        vast_loop(&calls("fill"), hash, "", &format!("f: MSIZE @done JUMPI {fill} {work} done: JUMP")),
+        vast_loop(
+            "",
+            &calls("hash"),
+            "",
+            &format!("f: {hash} CALLDATASIZE ISZERO @done JUMPI {work} done: JUMP"),
+        ),
+    ]);
+}
+
+#[test]
+fn every_caller_copes_with_a_function_that_leaves_memory_forward() {
+    let functions = format!(
+        "f: MSIZE 0x8000 ADD 0 KECCAK256 32 MSTORE {work} JUMP tail: {work} @f JUMP \
+         outer: @inner @f JUMP inner: {work} JUMP",
+        work = heavy_work()
+    );
+    let call = |callee: &str, label: &str| format!("@{label} @{callee} JUMP {label}: 32 MLOAD 1 MSTORE ");
+    let programs = ["f", "tail", "outer"].map(|callee| {
+        let in_loop = call(callee, "a") + &call("f", "b");
+        let after = "POP far: ".to_owned() + &repeat(8, |site| call(callee, &format!("c{site}")));
+        // The second never enters its loop, and so reaches the calls that no guard follows.
+        ["", "CALLDATASIZE ISZERO @far JUMPI"].map(|before| vast_loop(before, &in_loop, &after, &functions))
     });
-    cost_no_more_than_in_revm(&loops);
+    check_everywhere(programs.as_flattened());
 }
 
 #[test]

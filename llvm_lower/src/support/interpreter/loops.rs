@@ -92,7 +92,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         let base = emitter.sub(emitter.plus(stack.top, 32), emitter.column(row, Column::InputBytes));
         let end = emitter.add(base, emitter.column(row, Column::HeightBytes));
         let overflows = emitter.below(emitter.plus(stack.limit, 32 * (Holding::MAX_WORDS as i64 + 1)), end);
-        for obstacle in [emitter.below(base, stack.bottom), overflows, self.is_forward()] {
+        for obstacle in [emitter.below(base, stack.bottom), overflows, emitter.is_forward()] {
             emitter.leave_if(obstacle, Odds::Rare, none);
         }
         let gas = emitter.gas();

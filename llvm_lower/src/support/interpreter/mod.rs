@@ -107,7 +107,6 @@ impl<'a, 'ctx> Interpreter<'a, 'ctx> {
         let (code, top) = (self.code_at(pc), self.top_of(emitter.get(field!(stack)), height));
         emitter.set_jump_limit();
         self.call_handler(self.state(code, top, Vec::new()), None, LLVMTailCallKind::LLVMTailCallKindNone);
-        self.turn_back();
     }
 
     fn code_at(&self, pc: Int<'ctx>) -> Int<'ctx> {

@@ -77,7 +77,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         self.consider_turning(opcode, &operand);
         row.ranges.iter().for_each(|&(offset, len)| self.emitter.expand(&operand(offset), &operand(len)));
         if opcode::moved_lengths(opcode).next().is_some() {
-            self.emitter.when(self.is_forward(), Odds::Rare, || self.clear_word_limit());
+            self.emitter.when(self.emitter.is_forward(), Odds::Rare, || self.clear_word_limit());
         }
         if row.word_gas != 0 {
             self.emitter.charge_words(row.word_gas, &operand(row.ranges[0].1));

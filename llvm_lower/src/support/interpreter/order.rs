@@ -3,20 +3,15 @@
 use evm2llvm_frontend::facts::Fact;
 use evm2llvm_frontend::opcode::{self, *};
 use evm2llvm_runtime::U256;
-use evm2llvm_runtime::abi::{Helper, RangeUse};
+use evm2llvm_runtime::abi::RangeUse;
 
 use super::{Interpreter, State};
-use crate::emit::{Int, Odds, Routine, Word, field};
+use crate::emit::{Odds, Routine, Word, field};
 
 /// A word in forward memory costs about as much more as reversing this many bytes.
 const WORD_REGRET: i64 = 40;
 
 impl<'ctx> Interpreter<'_, 'ctx> {
-    pub(super) fn is_forward(&self) -> Int<'ctx> {
-        let emitter = self.emitter;
-        emitter.is_nonzero(emitter.load_byte(emitter.frame(field!(memory.order.is_forward))))
-    }
-
     /// Keeps the quick paths off forward memory that may have grown.
     pub(super) fn clear_word_limit(&self) {
         self.emitter.set(field!(memory.word_limit), self.emitter.limb(0));
@@ -41,7 +36,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
             };
             emitter.when(emitter.uses_up_allowance(&len), Odds::Rare, || match range {
                 RangeUse::Forward | RangeUse::FromCode => {
-                    emitter.when(emitter.is_zero(self.is_forward()), Odds::Even, consider)
+                    emitter.when(emitter.is_zero(emitter.is_forward()), Odds::Even, consider)
                 }
                 _ => consider(),
             });
@@ -68,7 +63,7 @@ impl<'ctx> Interpreter<'_, 'ctx> {
             let loaded = || emitter.load_word(emitter.frame(field!(scratch)), Fact::ANY);
             self.go_on(state, (opcode == MLOAD).then(loaded));
         });
-        emitter.leave_if(self.is_forward(), Odds::Rare, forward);
+        emitter.leave_if(emitter.is_forward(), Odds::Rare, forward);
     }
 
     /// Counts a word of forward memory as reversed, and turns back once that is due.
@@ -85,14 +80,6 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                 Routine::ConsiderTurning,
                 &[RangeUse::Either as i64, 0, 0].map(|value| emitter.limb(value)),
             );
-        });
-    }
-
-    /// Makes memory fit for compiled code to go on with.
-    pub(super) fn turn_back(&self) {
-        self.emitter.when(self.is_forward(), Odds::Rare, || {
-            self.emitter.helper(Helper::TurnBack, &[], &[]);
-            self.emitter.follow_memory();
         });
     }
 }

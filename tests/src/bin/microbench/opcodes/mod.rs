@@ -12,7 +12,7 @@ use crate::{Result, measure_each, print_table};
 
 /// The odd ones leave no end of a range aligned.
 const LONG_LENGTHS: [usize; 8] =
-    [SHORT_RANGE + 15, 384, 1 << 10, 4000, 8 << 10, (32 << 10) + 1, 256 << 10, 1 << 20];
+    [SHORT_RANGE + 15, 384, 1 << 10, 4000, 8000, (32 << 10) + 1, 256 << 10, 1 << 20];
 /// Gives keys whose limbs have one sum, which is all that the runtime's tables hash.
 const COLLIDING: &str = "n 0xffffffffffffffff MUL";
 

@@ -42,11 +42,13 @@ enum Memory {
     Grown,
     /// By copying, which turns it forward.
     Filled,
+    /// The same, in a function that has much else to do after the loop.
+    FilledAmidWork,
     /// By MSTORE, which leaves it back to front.
     Stored,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Method {
     /// What this many more turns add to a transaction.
     Turns(usize),
@@ -84,7 +86,9 @@ impl Row {
             return vec![row];
         }
         let whole = |memory| Self { method: Method::Whole(memory), ..row.clone() };
-        [Memory::Untouched, Memory::Grown, Memory::Filled, Memory::Stored].map(whole).into()
+        [Memory::Untouched, Memory::Grown, Memory::Filled, Memory::FilledAmidWork, Memory::Stored]
+            .map(whole)
+            .into()
     }
 
     /// Zeros are quicker to reverse, so memory is filled unless the row is about that.
@@ -126,9 +130,14 @@ impl Row {
         });
         format!(
             "{} 96 CALLDATALOAD CALLVALUE 64 CALLDATALOAD 32 CALLDATALOAD 0 CALLDATALOAD \
-             top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: 0 MSTORE 32 0 RETURN \
-             #{}",
+             top: DUP5 ISZERO @end JUMPI {body} SWAP4 1 SWAP1 SUB SWAP4 @top JUMP end: {} \
+             0 MSTORE 32 0 RETURN #{}",
             self.set_up(),
+            "DUP1 DUP1 MUL ADD ".repeat(if self.method == Method::Whole(Memory::FilledAmidWork) {
+                80
+            } else {
+                0
+            }),
             "fe".repeat(self.reach.clamp(1, CODE_LEN))
         )
     }
