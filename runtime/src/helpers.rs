@@ -8,6 +8,9 @@ use core::ptr;
 use crate::abi::{RangeUse, SHORT_RANGE, may_read_input};
 use crate::{Data, Frame, Slot, U256, accelerators, arithmetic, bytes};
 
+const HASH_OF_NOTHING: U256 =
+    ruint::uint!(0xc5d2460186f7233c927e7db2dcc703c0e500b653ca82273b7bfad8045d85a470_U256);
+
 unsafe extern "C" {
     fn evm2llvm_keccak256(bytes: *const u8, len: usize, out: *mut u8);
 }
@@ -20,6 +23,22 @@ unsafe fn hash_into(result: &mut U256, input: *const u8, len: usize) {
         evm2llvm_keccak256(input, len, hash.as_mut_ptr().cast());
         bytes::swap_hash(result, hash.assume_init_ref());
     }
+}
+
+#[inline(always)]
+unsafe fn hash_range(frame: &mut Frame, offset: usize, len: usize) {
+    // SAFETY: see the module's note.
+    unsafe {
+        let input = frame.memory.read(frame.memory.view(offset, len), SHORT_RANGE);
+        hash_into(&mut frame.operands[0], input.as_ptr(), len)
+    }
+}
+
+/// Apart, so that short ranges save no registers.
+#[inline(never)]
+unsafe fn hash_long_or_forward(frame: &mut Frame, offset: usize, len: usize) {
+    // SAFETY: see the module's note.
+    unsafe { hash_range(frame, offset, len) }
 }
 
 /// The input, forward if the frame has it so.
@@ -77,10 +96,14 @@ crate::export! {
     unsafe extern "C" fn evm2llvm_helper_keccak(frame: &mut Frame, offset: usize, len: usize) {
         // SAFETY: see the module's note.
         unsafe {
-            if len == 64 && offset.is_multiple_of(8) && !frame.memory.order.is_forward {
+            if len > SHORT_RANGE || frame.memory.order.is_forward {
+                hash_long_or_forward(frame, offset, len)
+            } else if len == 64 && offset.is_multiple_of(8) {
                 evm2llvm_helper_keccak_pair(frame, offset)
+            } else if len == 0 {
+                frame.operands[0] = HASH_OF_NOTHING;
             } else {
-                hash_into(&mut frame.operands[0], frame.memory.read(frame.memory.view(offset, len), SHORT_RANGE).as_ptr(), len)
+                hash_range(frame, offset, len)
             }
         }
     }

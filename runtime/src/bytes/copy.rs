@@ -1,12 +1,10 @@
 //! `memmove`, with no start to speak of for the aligned runs that contracts usually copy, and unrolled so
 //! that no alignment of a long run costs much more than the stock one's best.
 
-use core::ptr;
-
 use super::LIMB;
 
 /// From this length on, it pays to align a copy.
-const LONG: usize = 160;
+const LONG: usize = 72;
 /// From this length on, even an aligned copy gains from longer turns.
 const LONG_IF_ALIGNED: usize = 1024;
 /// The limbs that one turn of a long copy moves.
@@ -24,12 +22,10 @@ pub(crate) unsafe fn copy(out: *mut u8, source: *const u8, len: usize) {
             copy_units::<usize>(out, source, len);
         } else if is_quick && alignment.is_multiple_of(4) {
             copy_units::<u32>(out, source, len);
-        } else if len < LONG {
-            ptr::copy(source, out, len);
         } else if upwards_is_safe {
-            copy_long(Cursors::<true> { out, source }, len);
+            copy_unaligned::<true>(out, source, len);
         } else {
-            copy_long(Cursors::<false> { out: out.add(len), source: source.add(len) }, len);
+            copy_unaligned::<false>(out.add(len), source.add(len), len);
         }
     }
 }
@@ -60,29 +56,63 @@ impl<const UP: bool> Cursors<UP> {
         Self::ahead((index + usize::from(!UP)) * size_of::<T>())
     }
 
-    /// Moves `len` bytes through `map`, in aligned units of `T`, `unrolled` to a turn while there are so many.
+    /// Moves so many aligned units of `T` through `map`.
+    #[inline(always)]
+    unsafe fn step<T: Copy>(&mut self, units: usize, map: &mut impl FnMut(T) -> T) {
+        // SAFETY: the caller passes valid ranges.
+        unsafe {
+            for offset in (0..units).map(Self::unit::<T>) {
+                let unit = self.source.offset(offset).cast::<T>().read_volatile();
+                self.out.offset(offset).cast::<T>().write_volatile(map(unit));
+            }
+            let step = Self::ahead(units * size_of::<T>());
+            (self.out, self.source) = (self.out.offset(step), self.source.offset(step));
+        }
+    }
+
+    /// Moves `len` bytes, `unrolled` units to a turn while there are so many.
     #[inline(always)]
     unsafe fn run<T: Copy>(&mut self, len: usize, unrolled: usize, mut map: impl FnMut(T) -> T) {
-        let ends = [len - len % (unrolled * size_of::<T>()), len]
-            .map(|len| self.out.wrapping_offset(Self::ahead(len)));
-        // SAFETY: the caller passes valid ranges, and each loop stops at its end.
-        let mut turns = |end: *mut u8, units: usize| unsafe {
+        let rest = len % (unrolled * size_of::<T>());
+        let end = self.out.wrapping_offset(Self::ahead(len - rest));
+        // SAFETY: the caller passes valid ranges, and the steps add up to `len`.
+        unsafe {
             while self.out != end {
-                for offset in (0..units).map(Self::unit::<T>) {
-                    let unit = self.source.offset(offset).cast::<T>().read_volatile();
-                    self.out.offset(offset).cast::<T>().write_volatile(map(unit));
-                }
-                let step = Self::ahead(units * size_of::<T>());
-                (self.out, self.source) = (self.out.offset(step), self.source.offset(step));
+                self.step(unrolled, &mut map);
+            }
+            if rest != 0 {
+                self.run_short(rest, map);
+            }
+        }
+    }
+
+    /// Moves `len` bytes, which are fewer than [`UNROLLED`] units, with no loop.
+    #[inline(always)]
+    unsafe fn run_short<T: Copy>(&mut self, len: usize, mut map: impl FnMut(T) -> T) {
+        let mut step_if_set = |units: usize| {
+            if len & (units * size_of::<T>()) != 0 {
+                // SAFETY: the caller passes valid ranges, and the steps add up to `len`.
+                unsafe { self.step(units, &mut map) };
             }
         };
-        turns(ends[0], unrolled);
-        turns(ends[1], 1);
+        step_if_set(8);
+        step_if_set(4);
+        step_if_set(2);
+        step_if_set(1);
+    }
+}
+
+#[inline(never)]
+unsafe fn copy_unaligned<const UP: bool>(out: *mut u8, source: *const u8, len: usize) {
+    let mut cursors = Cursors::<UP> { out, source };
+    // SAFETY: the caller passes valid ranges.
+    unsafe {
+        if len < LONG { cursors.run::<u8>(len, UNROLLED, |byte| byte) } else { copy_long(cursors, len) }
     }
 }
 
 /// Copies bytes until the output is aligned, then limbs, shifted if the source is not, and then the last bytes.
-#[inline(never)]
+#[inline(always)]
 unsafe fn copy_long<const UP: bool>(mut cursors: Cursors<UP>, len: usize) {
     let to_next_limb = |address: usize| if UP { address.wrapping_neg() % LIMB } else { address % LIMB };
     let mut head = to_next_limb(cursors.out.addr());
@@ -93,7 +123,7 @@ unsafe fn copy_long<const UP: bool>(mut cursors: Cursors<UP>, len: usize) {
     let middle = (len - head - lead) / LIMB * LIMB;
     // SAFETY: the caller passes valid ranges of at least `LONG` bytes, within which all of these lie.
     unsafe {
-        cursors.run::<u8>(head, 1, |byte| byte);
+        cursors.run_short::<u8>(head, |byte| byte);
         if lead == 0 {
             cursors.run::<usize>(middle, UNROLLED, |limb| limb);
         } else if lead == 4 {
@@ -108,7 +138,7 @@ unsafe fn copy_long<const UP: bool>(mut cursors: Cursors<UP>, len: usize) {
             });
             cursors.source = cursors.source.offset(-Cursors::<UP>::ahead(lead));
         }
-        cursors.run::<u8>(len - head - middle, 1, |byte| byte);
+        cursors.run_short::<u8>(len - head - middle, |byte| byte);
     }
 }
 
@@ -123,7 +153,7 @@ mod tests {
     fn copies_overlapping_ranges_at_every_alignment() {
         let pattern = core::array::from_fn(|index| (index % 251) as u8);
         let places = || (0..18).chain(100..108);
-        for len in (0..70).chain(LONG - 4..LONG + 140).chain(LONG_IF_ALIGNED..LONG_IF_ALIGNED + 9) {
+        for len in (0..LONG + 200).chain(LONG_IF_ALIGNED..LONG_IF_ALIGNED + 9) {
             for (to, from) in places().flat_map(|to| places().map(move |from| (to, from))) {
                 let (mut actual, mut expected) = (Aligned(pattern), pattern);
                 expected.copy_within(from..from + len, to);

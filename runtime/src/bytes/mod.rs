@@ -13,7 +13,7 @@ pub(crate) use zero::{zero, zero_runs_below, zero_words};
 
 use crate::U256;
 
-const LIMB: usize = size_of::<usize>();
+pub(crate) const LIMB: usize = size_of::<usize>();
 
 /// Stores the bytes of `limb` at `out`, most significant first. `out` must be even.
 #[inline(always)]
@@ -76,6 +76,30 @@ pub(crate) fn swap_hash(out: &mut U256, hash: &U256) {
         // SAFETY: both are aligned and 32 bytes long.
         unsafe { store_swapped(out.add(32 - (index + 1) * LIMB), limbs.add(index).read()) };
     }
+}
+
+/// As [`reverse`], for so many aligned limbs.
+#[inline(always)]
+pub(crate) unsafe fn reverse_limbs(mut out: *mut u8, mut top: *const u8, limbs: usize) {
+    let end = out.wrapping_add(limbs / 8 * 8 * LIMB);
+    let mut step = |count: usize| {
+        // SAFETY: both ranges are valid and aligned, and the steps add up to `limbs`.
+        unsafe {
+            for index in 0..count {
+                store_sparse::<usize>(out.add(index * LIMB), top.cast::<usize>().sub(index + 1).read());
+            }
+            (out, top) = (out.add(count * LIMB), top.sub(count * LIMB));
+        }
+        out
+    };
+    // LLVM would not unroll one step of eight.
+    if limbs >= 8 {
+        while [step(4), step(4)][1] != end {}
+    }
+    let mut step_if_set = |count: usize| (limbs & count != 0).then(|| step(count));
+    step_if_set(4);
+    step_if_set(2);
+    step_if_set(1);
 }
 
 /// Writes the `len` bytes below `top` to `out`, the highest first.

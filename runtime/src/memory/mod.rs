@@ -14,8 +14,12 @@ pub use buffer::Buffer;
 pub use data::Data;
 pub use order::Order;
 
+use crate::Slot;
 use crate::abi::{INITIAL_MEMORY, SHORT_RANGE};
-use crate::{Slot, bytes};
+use crate::bytes::{self, LIMB};
+
+/// A copy saves enough over revm's to pay for reversing this many bytes.
+const PAID_BY_COPY: usize = 96;
 
 /// A frame's memory. Generated code grows it, and charges for that, by moving `size` towards `ready`.
 #[repr(C)]
@@ -120,17 +124,21 @@ impl Memory {
             }
             if view.len() > SHORT_RANGE {
                 self.count_reversal(view.len(), paid);
-                self.reading.reserve(view.len());
+                self.reading.reserve(view.len() + 2 * LIMB);
             }
-            view.read(self.reading.bottom());
-            slice::from_raw_parts(self.reading.bottom(), view.len())
+            // Whole limbs are quicker, and memory is made of them.
+            let skew = view.origin.0.addr().wrapping_neg() % LIMB;
+            let limbs = if view.is_empty() { 0 } else { (skew + view.len()).div_ceil(LIMB) };
+            let out = self.reading.bottom();
+            bytes::reverse_limbs(out, view.origin.0.wrapping_add(skew), limbs);
+            slice::from_raw_parts(out.add(skew), view.len())
         }
     }
 
     /// As [`read`](Self::read), with no second copy.
     #[inline(always)]
     pub unsafe fn read_to_vec(&mut self, offset: usize, len: usize) -> Vec<u8> {
-        self.count_range(len, self.order.is_forward);
+        self.count_range(len, SHORT_RANGE, self.order.is_forward);
         // SAFETY: the caller's promise.
         unsafe { self.view(offset, len).to_vec() }
     }
@@ -147,7 +155,7 @@ impl Memory {
             if self.order.is_forward {
                 self.write_forward(offset, source.bottom(), len, source.is_forward);
             } else if source.is_forward {
-                self.count_reversal(len, SHORT_RANGE);
+                self.count_reversal(len, PAID_BY_COPY);
                 bytes::reverse(self.origin.0.sub(offset + len), source.origin.0.add(len), len);
             } else {
                 bytes::copy(self.origin.0.sub(offset + len), source.bottom(), len);
@@ -157,7 +165,7 @@ impl Memory {
 
     #[cold]
     unsafe fn write_forward(&mut self, offset: usize, bottom: *const u8, len: usize, is_forward: bool) {
-        self.count_range(len, is_forward);
+        self.count_range(len, PAID_BY_COPY, is_forward);
         // SAFETY: the caller's promise.
         unsafe { Data::new(slice::from_raw_parts(bottom, len), is_forward).read(self.origin.0.add(offset)) };
     }

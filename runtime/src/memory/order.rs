@@ -77,8 +77,8 @@ impl Memory {
 
     /// Counts a range as a saving or else as a reversal.
     #[inline(always)]
-    pub(super) fn count_range(&mut self, len: usize, is_saving: bool) {
-        if is_saving { self.count_saving(len) } else { self.count_reversal(len, SHORT_RANGE) }
+    pub(super) fn count_range(&mut self, len: usize, paid: usize, is_saving: bool) {
+        if is_saving { self.count_saving(len) } else { self.count_reversal(len, paid) }
     }
 
     /// Counts a copy that is as cheap in either order. Its bytes would be dear to reverse later, so they

@@ -60,7 +60,7 @@ fn choose_ranges(function: &mut Function, survey: &Survey, is_root: bool) {
             let Op::Guard(Condition::Allowance { extent, .. }) = &mut inst.op else { return true };
             *extent = match ranges.next() {
                 None | Some(Range::Passed) => return false,
-                _ if is_light => Extent::Long,
+                _ if is_light || role.is_in_bare_loop => Extent::Long,
                 Some(Range::Filled) if role.feeds_loop => Extent::MakesMemoryVast,
                 _ if role.is_in_light_loop => Extent::Vast,
                 Some(Range::Read) if role.is_in_loop => Extent::Whole,

@@ -73,7 +73,9 @@ pub struct Role {
     /// In one that reads ranges.
     pub is_in_loop: bool,
     pub is_in_light_loop: bool,
-    /// It may run before a loop that does nothing but read ranges.
+    /// In one that does nothing but read ranges.
+    pub is_in_bare_loop: bool,
+    /// It may run before such a loop.
     pub feeds_loop: bool,
 }
 
@@ -82,6 +84,7 @@ impl Role {
         Self {
             is_in_loop: self.is_in_loop || other.is_in_loop,
             is_in_light_loop: self.is_in_light_loop || other.is_in_light_loop,
+            is_in_bare_loop: self.is_in_bare_loop || other.is_in_bare_loop,
             feeds_loop: self.feeds_loop || other.feeds_loop,
         }
     }
@@ -129,10 +132,11 @@ impl Survey {
             let role = Role {
                 is_in_loop: work.reads != 0,
                 is_in_light_loop: work.is_light(work.ranges),
+                is_in_bare_loop: work.reads != 0 && work.besides(work.reads) <= BARE_BESIDES,
                 feeds_loop: false,
             };
             body.iter().for_each(|&block| survey.roles[block] = survey.roles[block].or(role));
-            readers.extend((work.reads != 0 && work.besides(work.reads) <= BARE_BESIDES).then_some(header));
+            readers.extend(role.is_in_bare_loop.then_some(header));
             survey.loops.extend((work.ranges != 0).then_some((header, work)));
         }
         survey.whole.reads_in_loop = !readers.is_empty();

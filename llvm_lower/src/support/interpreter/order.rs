@@ -6,10 +6,14 @@ use evm2llvm_runtime::U256;
 use evm2llvm_runtime::abi::RangeUse;
 
 use super::{Interpreter, State};
-use crate::emit::{Odds, Routine, Word, field};
+use crate::emit::{Int, Odds, Routine, Word, field};
 
 /// A word in forward memory costs about as much more as reversing this many bytes.
 const WORD_REGRET: i64 = 40;
+/// An interpreted hash or log saves less than a compiled one, and pays for reversing only this many bytes.
+const PAID_BY_READ: i64 = 40;
+/// What one that is longer counts, besides the runtime's count for a long range.
+const READ_REGRET: i64 = 64;
 
 impl<'ctx> Interpreter<'_, 'ctx> {
     /// Keeps the quick paths off forward memory that may have grown.
@@ -29,6 +33,14 @@ impl<'ctx> Interpreter<'_, 'ctx> {
                 _ => RangeUse::Forward,
             };
             let len = operand(position);
+            if matches!(opcode, KECCAK256 | LOG0) {
+                let is_dear = emitter.below(emitter.limb(PAID_BY_READ), emitter.fit(&len, emitter.xlen));
+                emitter.when(is_dear, Odds::Even, || {
+                    emitter.when(emitter.is_zero(emitter.is_forward()), Odds::Even, || {
+                        _ = self.add_regret(READ_REGRET)
+                    })
+                });
+            }
             let consider = || {
                 // A copy's source offset and a call's address both come second.
                 let [len, second] = [len, operand(1)].map(|word| emitter.fit(&word, emitter.xlen));
@@ -66,16 +78,22 @@ impl<'ctx> Interpreter<'_, 'ctx> {
         emitter.leave_if(emitter.is_forward(), Odds::Rare, forward);
     }
 
-    /// Counts a word of forward memory as reversed, and turns back once that is due.
-    fn count_access(&self) {
+    /// Returns whether that uses up the allowance.
+    fn add_regret(&self, bytes: i64) -> Int<'ctx> {
         let emitter = self.emitter;
         let (place, allowance) =
             (emitter.frame(field!(memory.order.regret)), emitter.get(field!(memory.allowance)));
-        let regret = emitter.load(place, 32);
-        emitter.store(place, emitter.add(regret, emitter.like(regret, WORD_REGRET)));
-        emitter.set(field!(memory.allowance), emitter.plus(allowance, -WORD_REGRET));
-        // The helper works the allowance out again.
-        emitter.when(emitter.below(allowance, emitter.limb(WORD_REGRET)), Odds::Rare, || {
+        let (regret, is_used_up) = (emitter.load(place, 32), emitter.below(allowance, emitter.limb(bytes)));
+        emitter.store(place, emitter.add(regret, emitter.like(regret, bytes)));
+        emitter.set(field!(memory.allowance), emitter.plus(allowance, -bytes));
+        emitter.when(is_used_up, Odds::Rare, || emitter.set(field!(memory.allowance), emitter.limb(0)));
+        is_used_up
+    }
+
+    /// Counts a word of forward memory as reversed, and turns back once that is due.
+    fn count_access(&self) {
+        let emitter = self.emitter;
+        emitter.when(self.add_regret(WORD_REGRET), Odds::Rare, || {
             emitter.routine(
                 Routine::ConsiderTurning,
                 &[RangeUse::Either as i64, 0, 0].map(|value| emitter.limb(value)),

@@ -6,7 +6,7 @@ use evm2llvm::{Engine, Job, Target};
 use evm2llvm_runtime::abi::SHORT_RANGE;
 use evm2llvm_tests::world::PRECOMPILES;
 use revm::primitives::U256;
-use row::Row;
+use row::{NEVER_TURNS, Row};
 
 use crate::{Result, measure_each, print_table};
 
@@ -21,13 +21,13 @@ fn arithmetic() -> Vec<Row> {
     let of_bits = |bits: usize| (wide << 1usize) >> (256 - bits);
     let mut rows = Vec::new();
     for opcode in ["ADD", "SUB", "MUL", "LT", "GT", "SLT", "SGT", "EQ", "AND", "OR", "XOR"] {
-        rows.push(Row::new(opcode, format!("b a {opcode}"), &[wide, wide], 25));
+        rows.push(Row::new(opcode, format!("b a {opcode}"), &[wide, wide], 3));
     }
     for opcode in ["ISZERO", "NOT", "CLZ"] {
-        rows.push(Row::new(opcode, format!("a {opcode}"), &[U256::ONE], 25));
+        rows.push(Row::new(opcode, format!("a {opcode}"), &[U256::ONE], 3));
     }
     for (opcode, amount) in [("SHL", 67), ("SHR", 67), ("SAR", 67), ("BYTE", 13), ("SIGNEXTEND", 5)] {
-        rows.push(Row::new(opcode, format!("b a {opcode}"), &[U256::from(amount), !wide], 25));
+        rows.push(Row::new(opcode, format!("b a {opcode}"), &[U256::from(amount), !wide], 3));
     }
     for bits in [31, 63, 65, 127, 129, 191, 193, 250] {
         for opcode in ["DIV", "MOD", "SDIV", "SMOD"] {
@@ -36,17 +36,17 @@ fn arithmetic() -> Vec<Row> {
                 format!("{opcode} by {bits} bits"),
                 format!("b a {opcode}"),
                 &[!wide, divisor],
-                10,
+                2,
             ));
         }
         for opcode in ["ADDMOD", "MULMOD"] {
             let operands = [!wide, U256::MAX, of_bits(bits)];
-            rows.push(Row::new(format!("{opcode} by {bits} bits"), format!("c b a {opcode}"), &operands, 10));
+            rows.push(Row::new(format!("{opcode} by {bits} bits"), format!("c b a {opcode}"), &operands, 2));
         }
     }
     for bits in [2, 8, 256] {
         let operands = [wide | U256::ONE, U256::MAX >> (256 - bits)];
-        rows.push(Row::new(format!("EXP to {bits} bits"), "b a EXP", &operands, 3));
+        rows.push(Row::new(format!("EXP to {bits} bits"), "b a EXP", &operands, 1));
     }
     rows
 }
@@ -55,7 +55,7 @@ fn frame_and_memory() -> Vec<Row> {
     let nullary = "ADDRESS ORIGIN CALLER CALLVALUE CALLDATASIZE CODESIZE GASPRICE RETURNDATASIZE COINBASE \
                    TIMESTAMP NUMBER DIFFICULTY GASLIMIT CHAINID SELFBALANCE BASEFEE BLOBBASEFEE PC MSIZE GAS PUSH0";
     let mut rows: Vec<Row> =
-        nullary.split_whitespace().map(|opcode| Row::new(opcode, opcode, &[], 25)).collect();
+        nullary.split_whitespace().map(|opcode| Row::new(opcode, opcode, &[], 3)).collect();
     let push32 = format!("{:#x} POP ", U256::MAX / U256::from(7));
     let control = [
         ("PUSH1", "1 POP ".repeat(8)),
@@ -69,19 +69,20 @@ fn frame_and_memory() -> Vec<Row> {
         ("KECCAK256 of a new pair", "96 CALLDATALOAD 32 MSTORE n 0 MSTORE 64 0 KECCAK256".to_owned()),
         ("MSTORE growing", "a MSIZE MSTORE".to_owned()),
     ];
-    rows.extend(control.map(|(name, body)| Row::new(name, body, &[], 25)));
+    rows.extend(control.map(|(name, body)| Row::new(name, body, &[], 3)));
     for (alignment, a, b) in [("aligned", 32, 64), ("unaligned", 3, 46)] {
         let mut add = |name: &str, body: &str, length: usize| {
             let operands = [a, b, length].map(U256::from);
-            rows.extend(Row::new(format!("{name} {alignment}"), body, &operands, 15).reaching(length));
+            rows.extend(Row::new(format!("{name} {alignment}"), body, &operands, 2).reaching(length));
         };
         add("MLOAD", "a MLOAD", 0);
         add("MSTORE", "n a MSTORE", 0);
         add("MSTORE8", "n a MSTORE8", 0);
         add("CALLDATALOAD", "a CALLDATALOAD", 0);
-        for length in [0, 1, 32, SHORT_RANGE - 1].into_iter().chain(LONG_LENGTHS) {
+        for length in [0, 1, 32, NEVER_TURNS - 1, SHORT_RANGE - 1].into_iter().chain(LONG_LENGTHS) {
             let bodies = [
                 ("KECCAK256", "c a KECCAK256"),
+                ("KECCAK256 at new offsets", "c offset KECCAK256 XOR"),
                 ("KECCAK256 and two stores", "n a MSTORE n c MSTORE8 c a KECCAK256"),
                 ("CALLDATACOPY", "c b a CALLDATACOPY"),
                 ("CALLDATACOPY and KECCAK256", "c b a CALLDATACOPY c a KECCAK256"),
@@ -104,7 +105,7 @@ fn frame_and_memory() -> Vec<Row> {
 
 fn state() -> Vec<Row> {
     let mut rows =
-        vec![Row::new("BLOCKHASH", "a BLOCKHASH", &[], 25), Row::new("BLOBHASH", "a BLOBHASH", &[], 25)];
+        vec![Row::new("BLOCKHASH", "a BLOCKHASH", &[], 3), Row::new("BLOBHASH", "a BLOBHASH", &[], 3)];
     // These differ only in the limbs that are compared last.
     let colliding_slots = format!("{COLLIDING} 128 SHL");
     for (kind, slot, address) in
@@ -121,7 +122,7 @@ fn state() -> Vec<Row> {
             ("EXTCODEHASH", format!("{address} EXTCODEHASH")),
             ("CALL no code", format!("0 0 0 0 0 {address} 0 CALL")),
         ];
-        let turns = if kind == "colliding" { 250 } else { 50 };
+        let turns = if kind == "colliding" { 30 } else { 6 };
         rows.extend(
             bodies.map(|(name, body)| {
                 Row::new(format!("{name}, {kind} key"), body, &[U256::from(0xabc)], turns)
@@ -143,11 +144,11 @@ fn calls() -> Vec<Row> {
         ("SELFDESTRUCT", "0 0 0 0 0 0xc5 GAS CALL"),
         ("CALL that grows 8 KiB", "0 0 0 0 0 0xc6 GAS CALL"),
     ];
-    let mut rows: Vec<Row> = bodies.into_iter().map(|(name, body)| Row::new(name, body, &[], 10)).collect();
+    let mut rows: Vec<Row> = bodies.into_iter().map(|(name, body)| Row::new(name, body, &[], 2)).collect();
     // The code stops at its first byte, and the rest is the data of pushes, which is quickest to analyse.
     for length in [0, 4096, 48 << 10] {
         for (name, salt) in [("CREATE", ""), ("CREATE2", "96 CALLDATALOAD 32 SHL n ADD")] {
-            let row = Row::new(format!("{name} of {length}"), format!("{salt} {length} 3 0 {name}"), &[], 2);
+            let row = Row::new(format!("{name} of {length}"), format!("{salt} {length} 3 0 {name}"), &[], 1);
             rows.extend(row.reaching(length));
         }
     }
@@ -166,7 +167,7 @@ fn calls() -> Vec<Row> {
         for (note, output) in outputs {
             let body = format!("{output} 2048 {length} {input} {address} 1000000 STATICCALL");
             rows.extend(
-                Row::new(format!("precompile {address:#x} of {length}{note}"), body, &[], 2).reaching(length),
+                Row::new(format!("precompile {address:#x} of {length}{note}"), body, &[], 1).reaching(length),
             );
         }
     }
@@ -174,8 +175,11 @@ fn calls() -> Vec<Row> {
 }
 
 pub fn run(target: Target, filter: &str) -> Result<()> {
-    let mut rows: Vec<Row> =
-        [arithmetic(), frame_and_memory(), state(), calls()].into_iter().flatten().collect();
+    let mut rows: Vec<Row> = [arithmetic(), frame_and_memory(), state(), calls()]
+        .into_iter()
+        .flatten()
+        .flat_map(Row::with_twin)
+        .collect();
     rows.retain(|row| row.title().contains(filter));
     let jobs: Vec<Job> = rows.iter().map(Row::job).collect();
     let [baseline, compiled, interpreted] = [Engine::Baseline, Engine::Compiled, Engine::Interpreted]

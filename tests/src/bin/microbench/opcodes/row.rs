@@ -1,7 +1,7 @@
 //! One loop: its program, its transactions, and its cost.
 
 use evm2llvm::{Fork, Job, Outcome, Status};
-use evm2llvm_runtime::abi::{SHORT_RANGE, memory_gas};
+use evm2llvm_runtime::abi::memory_gas;
 use evm2llvm_tests::{
     assembler::{assemble, repeat, size_and_growth},
     world::{add_call, calldata, world},
@@ -14,10 +14,12 @@ use revm::{
 use crate::Result;
 
 /// So that the opcode, and not the loop, is most of a turn.
-const COPIES: usize = 4;
+const COPIES: usize = 32;
 
 /// What a loop over a long range gets besides its memory. More would hide the cost of starting.
 const LOOP_GAS: u64 = 1_000_000;
+/// No range of up to this many bytes turns memory round.
+pub const NEVER_TURNS: usize = 40;
 const CODE_LEN: usize = 23 << 10;
 /// More than any gas pays for, and few enough to pass as a counter in compiled code.
 const MANY_TURNS: usize = 1 << 26;
@@ -65,6 +67,8 @@ pub struct Row {
     method: Method,
     /// How many bytes of memory and (up to its limit) code the body may read, and of calldata if it copies that.
     reach: usize,
+    /// The result is dropped, which adds least to the loop, though a compiler may then drop the opcode.
+    pops: bool,
 }
 
 impl Row {
@@ -76,13 +80,20 @@ impl Row {
             operands,
             method: Method::Turns(turns),
             reach: 0,
+            pops: false,
         }
+    }
+
+    /// The row, and its twin that pops the result if there is one.
+    pub fn with_twin(self) -> impl Iterator<Item = Self> {
+        let height: isize = self.body.split_whitespace().map(|word| size_and_growth(word).1).sum();
+        (height == 1).then(|| Self { pops: true, ..self.clone() }).into_iter().chain([self])
     }
 
     /// A long range may turn memory round, so its loops are measured whole.
     pub fn reaching(self, length: usize) -> Vec<Self> {
         let row = Self { reach: length + 128, ..self };
-        if length <= SHORT_RANGE {
+        if length <= NEVER_TURNS {
             return vec![row];
         }
         let whole = |memory| Self { method: Method::Whole(memory), ..row.clone() };
@@ -120,12 +131,15 @@ impl Row {
                     "b" => format!("DUP{}", height + 2),
                     "c" => format!("DUP{}", height + 3),
                     "n" => format!("DUP{} {} ADD", height + 5, (copy + 1) << 16),
+                    "offset" => (3 + 2 * copy).to_string(),
                     _ => word.replace("next", &format!("next{copy}")),
                 };
                 height += size_and_growth(word).1;
                 text
             });
-            text += if height == 1 { " DUP5 AND XOR" } else { "" };
+            if height == 1 {
+                text += if self.pops { " POP" } else { " DUP5 AND XOR" };
+            }
             text
         });
         format!(
@@ -182,9 +196,10 @@ impl Row {
     }
 
     pub fn title(&self) -> String {
+        let popped = if self.pops { ", popped" } else { "" };
         match self.method {
-            Method::Turns(_) => self.name.clone(),
-            Method::Whole(memory) => format!("{}, {memory:?}", self.name),
+            Method::Turns(_) => format!("{}{popped}", self.name),
+            Method::Whole(memory) => format!("{}, {memory:?}{popped}", self.name),
         }
     }
 }
