@@ -115,7 +115,7 @@ impl Engine {
         // SAFETY: the input lies in the calling frame's memory.
         let bytes = unsafe {
             match number {
-                IDENTITY_ADDRESS => input.as_stored(),
+                IDENTITY_ADDRESS => (*caller).core.memory.whole_limbs(input).as_stored(),
                 _ => (*caller)
                     .core
                     .memory
@@ -123,8 +123,11 @@ impl Engine {
             }
         };
         let result = self.run_precompile(frame, row, opcode, bytes)?;
-        let is_forward = number != IDENTITY_ADDRESS || input.is_forward;
-        frame.core.output = Data::new(&self.precompile_call.output, is_forward);
+        let output = &self.precompile_call.output;
+        frame.core.output = match number {
+            IDENTITY_ADDRESS => Data::new(output, input.is_forward).window(0, input.len()),
+            _ => Data::new(output, true),
+        };
         Ok(result)
     }
 }

@@ -149,14 +149,30 @@ pub fn exp(base: &mut U256, exponent: &U256) -> usize {
     {
         *base = U256::from(power);
     } else {
-        let mut power = factor;
-        for bit in (0..bits - 1).rev() {
-            power = limbs::square(&power);
-            if limbs(exponent)[bit / Limb::BITS as usize % LIMBS] >> (bit % Limb::BITS as usize) & 1 != 0 {
-                power = multiply(&power, &factor);
-            }
-        }
-        *limbs_mut(base) = power;
+        *limbs_mut(base) =
+            if bits <= 4 { power::<1>(factor, exponent, bits) } else { power::<2>(factor, exponent, bits) };
     }
     bits.div_ceil(8)
+}
+
+/// Takes the exponent, which has `bits` bits and is not zero, in digits of one or two bits.
+#[inline(always)]
+fn power<const WIDTH: usize>(base: [Limb; LIMBS], exponent: &U256, bits: usize) -> [Limb; LIMBS] {
+    const BITS: usize = Limb::BITS as usize;
+    let digit = |index: usize| {
+        limbs(exponent)[index * WIDTH / BITS % LIMBS] >> (index * WIDTH % BITS) & ((1 << WIDTH) - 1)
+    };
+    let mut powers = [base; 4];
+    for index in 2..1 << WIDTH {
+        powers[index] = multiply(&powers[index - 1], &base);
+    }
+    let top = (bits - 1) / WIDTH;
+    let mut power = powers[digit(top)];
+    for index in (0..top).rev() {
+        (0..WIDTH).for_each(|_| power = limbs::square(&power));
+        if digit(index) != 0 {
+            power = multiply(&power, &powers[digit(index)]);
+        }
+    }
+    power
 }

@@ -107,6 +107,14 @@ impl Memory {
         Data { origin: Slot(self.origin.0), len: self.size, is_forward: self.order.is_forward }
             .range(offset, len)
     }
+
+    /// A view of this memory, lengthened to whole limbs if that gives a copy of it an aligned origin.
+    #[inline(always)]
+    pub fn whole_limbs(&self, view: Data) -> Data {
+        let len = view.len().next_multiple_of(LIMB);
+        let fits = || self.origin.0.addr() - view.origin.0.addr() + len <= self.ready.0;
+        if len != view.len() && !view.is_forward && fits() { view.range(0, len) } else { view }
+    }
 }
 
 // These are unsafe for one reason: a range that is not empty must lie within the memory's size, and a view

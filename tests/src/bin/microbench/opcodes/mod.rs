@@ -44,9 +44,15 @@ fn arithmetic() -> Vec<Row> {
             rows.push(Row::new(format!("{opcode} by {bits} bits"), format!("c b a {opcode}"), &operands, 2));
         }
     }
-    for bits in [2, 8, 256] {
-        let operands = [wide | U256::ONE, U256::MAX >> (256 - bits)];
-        rows.push(Row::new(format!("EXP to {bits} bits"), "b a EXP", &operands, 1));
+    for bits in [1, 4, 5, 8, 256] {
+        for (kind, exponent) in [("set", U256::MAX >> (256 - bits)), ("clear", U256::ONE << (bits - 1))] {
+            rows.push(Row::new(
+                format!("EXP to {bits} bits, {kind}"),
+                "b a EXP",
+                &[wide | U256::ONE, exponent],
+                1,
+            ));
+        }
     }
     rows
 }
