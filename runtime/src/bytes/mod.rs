@@ -81,7 +81,7 @@ pub(crate) fn swap_hash(out: &mut U256, hash: &U256) {
 /// As [`reverse`], for so many aligned limbs.
 #[inline(always)]
 pub(crate) unsafe fn reverse_limbs(mut out: *mut u8, mut top: *const u8, limbs: usize) {
-    let end = out.wrapping_add(limbs / 8 * 8 * LIMB);
+    // LLVM would not unroll more than four.
     let mut step = |count: usize| {
         // SAFETY: both ranges are valid and aligned, and the steps add up to `limbs`.
         unsafe {
@@ -90,16 +90,15 @@ pub(crate) unsafe fn reverse_limbs(mut out: *mut u8, mut top: *const u8, limbs: 
             }
             (out, top) = (out.add(count * LIMB), top.sub(count * LIMB));
         }
-        out
     };
-    // LLVM would not unroll one step of eight.
-    if limbs >= 8 {
-        while [step(4), step(4)][1] != end {}
+    for _ in 0..limbs / 16 {
+        _ = [step(4), step(4), step(4), step(4)];
+    }
+    if limbs & 8 != 0 {
+        _ = [step(4), step(4)];
     }
     let mut step_if_set = |count: usize| (limbs & count != 0).then(|| step(count));
-    step_if_set(4);
-    step_if_set(2);
-    step_if_set(1);
+    _ = [step_if_set(4), step_if_set(2), step_if_set(1)];
 }
 
 /// Writes the `len` bytes below `top` to `out`, the highest first.

@@ -146,7 +146,8 @@ impl Memory {
     /// As [`read`](Self::read), with no second copy.
     #[inline(always)]
     pub unsafe fn read_to_vec(&mut self, offset: usize, len: usize) -> Vec<u8> {
-        self.count_range(len, SHORT_RANGE, self.order.is_forward);
+        // Once a range counts at all, it counts for enough to bring a turn soon.
+        self.count_range(len, if len > SHORT_RANGE { SHORT_RANGE / 2 } else { len }, self.order.is_forward);
         // SAFETY: the caller's promise.
         unsafe { self.view(offset, len).to_vec() }
     }

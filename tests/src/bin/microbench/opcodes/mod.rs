@@ -11,8 +11,8 @@ use row::{NEVER_TURNS, Row};
 use crate::{Result, measure_each, print_table};
 
 /// The odd ones leave no end of a range aligned.
-const LONG_LENGTHS: [usize; 8] =
-    [SHORT_RANGE + 15, 384, 1 << 10, 4000, 8000, (32 << 10) + 1, 256 << 10, 1 << 20];
+const LONG_LENGTHS: [usize; 9] =
+    [SHORT_RANGE + 8, SHORT_RANGE + 15, 384, 1 << 10, 4000, 8000, (32 << 10) + 1, 256 << 10, 1 << 20];
 /// Gives keys whose limbs have one sum, which is all that the runtime's tables hash.
 const COLLIDING: &str = "n 0xffffffffffffffff MUL";
 
@@ -85,7 +85,7 @@ fn frame_and_memory() -> Vec<Row> {
         add("MSTORE", "n a MSTORE", 0);
         add("MSTORE8", "n a MSTORE8", 0);
         add("CALLDATALOAD", "a CALLDATALOAD", 0);
-        for length in [0, 1, 32, NEVER_TURNS - 1, SHORT_RANGE - 1].into_iter().chain(LONG_LENGTHS) {
+        for length in [0, 1, 32, NEVER_TURNS, SHORT_RANGE - 8, SHORT_RANGE].into_iter().chain(LONG_LENGTHS) {
             let bodies = [
                 ("KECCAK256", "c a KECCAK256"),
                 ("KECCAK256 at new offsets", "c offset KECCAK256 XOR"),
