@@ -35,7 +35,7 @@ pub const STACK_LIMIT: usize = 1024;
 pub const MEMORY_LIMIT: u64 = 1 << 30;
 /// Bytes of memory that are allocated and zero when a frame starts.
 pub const INITIAL_MEMORY: usize = 2048;
-/// A range of up to this many bytes is cheap to reverse, however often that is done.
+/// Compiled code never exits for a range of up to this many bytes, which is cheap to reverse.
 pub const SHORT_RANGE: usize = 128;
 /// A call saves enough over revm's to pay for reversing this many bytes of its input.
 pub const PAID_BY_CALL: usize = 384;

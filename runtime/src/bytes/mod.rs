@@ -110,11 +110,11 @@ pub unsafe fn reverse(mut out: *mut u8, mut top: *const u8, len: usize) {
     // SAFETY: each step moves both pointers by what it copied, and stops at `end`.
     unsafe {
         if (out.addr() | top.addr()).is_multiple_of(LIMB) {
-            let words_end = out.wrapping_add(len & !31);
-            while out != words_end {
-                reverse_word(out, top);
-                (out, top) = (out.add(32), top.sub(32));
+            reverse_limbs(out, top, len / LIMB);
+            if len.is_multiple_of(LIMB) {
+                return;
             }
+            (out, top) = (out.add(len / LIMB * LIMB), top.sub(len / LIMB * LIMB));
         } else if len >= 32 && (out.addr() | top.addr()).is_multiple_of(4) {
             // As after a selector.
             if !top.addr().is_multiple_of(LIMB) {

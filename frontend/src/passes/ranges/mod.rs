@@ -4,7 +4,8 @@
 //! function that does little but repeat such ranges keeps the guard before each. In any other:
 //!
 //! - A loop that does little else exits before a vast range, and any loop before it reads all of a vast memory.
-//! - Where a loop does nothing but read ranges, the copies before it exit once they make memory vast.
+//! - A loop that does nothing but read ranges keeps every guard, and the copies before it exit once they make
+//!   memory vast.
 //! - Every loop exits at its top once the frame has reversed a lot, if its ranges are dearer than interpreting it.
 //!
 //! The first two hold in the functions that such code calls, and then it exits after the call as well.
