@@ -96,7 +96,10 @@ crate::export! {
             (*frame).stack_base.0 = 0;
             (*frame).loops.table.0 = 0;
             (*frame).recursion_limit.0 = entry_limit - CONTRACT_STACK_BOUND;
+            // A halt in the copy of a loop leaves this pointing at the loop's first slot.
+            let stack = (*frame).stack;
             let status = machine::enter(frame, entry, new_stack);
+            (*frame).stack = stack;
             let Frame { memory, output, .. } = &mut *frame;
             output.is_forward = memory.order.is_forward;
             if output.is_forward {

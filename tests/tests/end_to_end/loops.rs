@@ -1,10 +1,13 @@
 //! After an exit, the interpreter gets back into compiled code at the top of a loop.
 
-use evm2llvm::{Engine, Options};
-use evm2llvm_tests::{assembler::repeat, world::calldata};
+use evm2llvm::{Engine, Fork, Options};
+use evm2llvm_tests::{
+    assembler::{assemble, repeat},
+    world::{add_call, calldata, world},
+};
 use revm::primitives::U256;
 
-use crate::{AMPLE_GAS, Named, TARGETS, check, one_call};
+use crate::{AMPLE_GAS, Named, TARGETS, check, check_everywhere, one_call};
 
 /// Exits, since the word is used as an offset and is too large to be one.
 const EXIT: &str = "0 CALLDATALOAD CALLDATALOAD CALLDATALOAD POP";
@@ -59,4 +62,18 @@ fn a_loop_keeps_to_the_limits_of_the_stack_and_the_gas() {
     for (target, checked) in TARGETS.into_iter().zip([false, true]) {
         check(&jobs, &Options { target, checked, ..Options::default() }, Engine::Compiled);
     }
+}
+
+#[test]
+fn a_halt_in_the_copy_of_a_loop_leaves_the_stack_for_the_next_frame() {
+    // The computed jump exits, and the interpreter then enters the last loop with a tall stack.
+    let source = format!(
+        "CALLVALUE @start ADD JUMP start: {} CALLDATASIZE @spin JUMPI 2048 0 RETURN spin: 1 ADD @spin JUMP",
+        "GAS ".repeat(900)
+    );
+    let mut job = world(Fork::default(), &[assemble(&source)]);
+    for words in [&[U256::ONE][..], &[]] {
+        add_call(&mut job, calldata(words), 50_000);
+    }
+    check_everywhere(&[(String::new(), job)]);
 }
