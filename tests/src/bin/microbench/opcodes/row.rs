@@ -187,7 +187,8 @@ impl Row {
     pub fn cost(&self, outcome: &Outcome) -> Result<f64> {
         let total = |call: usize| outcome.counts[call].total as f64;
         match self.method {
-            Method::Whole(_) => Ok(total(0)),
+            Method::Whole(_) if outcome.receipts[0].reason.starts_with("OutOfGas") => Ok(total(0)),
+            Method::Whole(_) => Err("the loop ends before its gas does".into()),
             Method::Turns(turns) if outcome.receipts[2].status == Status::Success => {
                 Ok((total(2) - total(1)) / (turns * COPIES) as f64)
             }
