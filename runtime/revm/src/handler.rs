@@ -47,7 +47,7 @@ where
         self.engine.with_world(evm, |engine| unsafe {
             (self.start)(&mut *engine)?;
             let result = match &first.frame_input {
-                FrameInput::Create(inputs) => FrameResult::Create(create::run(engine, inputs, 0)?),
+                FrameInput::Create(inputs) => FrameResult::Create(create::first(engine, inputs)?),
                 FrameInput::Call(inputs) => {
                     let mut gas = GasTracker::new(inputs.gas_limit, inputs.gas_limit, inputs.reservoir);
                     let (result, output) = first_call::run(engine, &inputs.target_address, &mut gas)?;
