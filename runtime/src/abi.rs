@@ -36,7 +36,7 @@ pub const MEMORY_LIMIT: u64 = 1 << 30;
 /// Bytes of memory that are allocated and zero when a frame starts.
 pub const INITIAL_MEMORY: usize = 2048;
 /// Compiled code never exits for a range of up to this many bytes, which is cheap to reverse.
-pub const SHORT_RANGE: usize = 128;
+pub const SHORT_RANGE: usize = 96;
 /// A call saves enough over revm's to pay for reversing this many bytes of its input.
 pub const PAID_BY_CALL: usize = 384;
 /// The native stack that one contract may use, recursion aside.
