@@ -5,6 +5,8 @@ use super::LIMB;
 
 /// From this length on, it pays to align a copy.
 const LONG: usize = 72;
+/// The same, if the source then needs no shifts.
+const LONG_IF_IN_STEP: usize = 32;
 /// From this length on, even an aligned copy gains from longer turns.
 const LONG_IF_ALIGNED: usize = 1024;
 /// The limbs that one turn of a long copy moves.
@@ -105,10 +107,10 @@ impl<const UP: bool> Cursors<UP> {
 #[inline(never)]
 unsafe fn copy_unaligned<const UP: bool>(out: *mut u8, source: *const u8, len: usize) {
     let mut cursors = Cursors::<UP> { out, source };
+    let is_in_step = (out.addr() ^ source.addr()).is_multiple_of(4);
+    let is_short = len < LONG_IF_IN_STEP || (len < LONG && !is_in_step);
     // SAFETY: the caller passes valid ranges.
-    unsafe {
-        if len < LONG { cursors.run::<u8>(len, UNROLLED, |byte| byte) } else { copy_long(cursors, len) }
-    }
+    unsafe { if is_short { cursors.run::<u8>(len, UNROLLED, |byte| byte) } else { copy_long(cursors, len) } }
 }
 
 /// Copies bytes until the output is aligned, then limbs, shifted if the source is not, and then the last bytes.
@@ -121,7 +123,7 @@ unsafe fn copy_long<const UP: bool>(mut cursors: Cursors<UP>, len: usize) {
     // The limb that holds those bytes is read whole, so it must lie within the source.
     head += if lead != 0 && head + lead < LIMB { LIMB } else { 0 };
     let middle = (len - head - lead) / LIMB * LIMB;
-    // SAFETY: the caller passes valid ranges of at least `LONG` bytes, within which all of these lie.
+    // SAFETY: the caller passes valid ranges of at least `LONG_IF_IN_STEP` bytes, within which all of these lie.
     unsafe {
         cursors.run_short::<u8>(head, |byte| byte);
         if lead == 0 {
