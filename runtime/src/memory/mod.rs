@@ -19,7 +19,7 @@ use crate::abi::{INITIAL_MEMORY, SHORT_RANGE};
 use crate::bytes::{self, LIMB};
 
 /// A copy saves enough over revm's to pay for reversing this many bytes.
-const PAID_BY_COPY: usize = 96;
+const PAID_BY_COPY: usize = 64;
 
 /// A frame's memory. Generated code grows it, and charges for that, by moving `size` towards `ready`.
 #[repr(C)]

@@ -11,7 +11,7 @@ use crate::emit::{Int, Odds, Routine, Word, field};
 /// A word in forward memory costs about as much more as reversing this many bytes.
 const WORD_REGRET: i64 = 40;
 /// An interpreted hash or log saves less than a compiled one, and pays for reversing only this many bytes.
-const PAID_BY_READ: i64 = 40;
+const PAID_BY_READ: i64 = 24;
 /// What one that is longer counts, besides the runtime's count for a long range.
 const READ_REGRET: i64 = 64;
 

@@ -85,7 +85,7 @@ fn frame_and_memory() -> Vec<Row> {
         add("MSTORE", "n a MSTORE", 0);
         add("MSTORE8", "n a MSTORE8", 0);
         add("CALLDATALOAD", "a CALLDATALOAD", 0);
-        for length in [0, 1, 32, NEVER_TURNS, SHORT_RANGE - 8, SHORT_RANGE].into_iter().chain(LONG_LENGTHS) {
+        for length in [0, 1, NEVER_TURNS, 32, 64, 71, SHORT_RANGE].into_iter().chain(LONG_LENGTHS) {
             let bodies = [
                 ("KECCAK256", "c a KECCAK256"),
                 ("KECCAK256 at new offsets", "c offset KECCAK256 XOR"),
@@ -105,6 +105,12 @@ fn frame_and_memory() -> Vec<Row> {
             ];
             bodies.into_iter().for_each(|(name, body)| add(&format!("{name} of {length}"), body, length));
         }
+    }
+    // Code lies at any address, and revm is quickest where the source is aligned.
+    for (from, length) in (0..8).flat_map(|from| [(from, 64), (from, SHORT_RANGE)]) {
+        let (name, operands) =
+            (format!("CODECOPY of {length} from {from}"), [0, from, length].map(U256::from));
+        rows.extend(Row::new(name, "c b a CODECOPY", &operands, 2).reaching(length));
     }
     rows
 }

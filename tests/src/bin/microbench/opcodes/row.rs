@@ -19,7 +19,7 @@ const COPIES: usize = 32;
 /// What a loop over a long range gets besides its memory. More would hide the cost of starting.
 const LOOP_GAS: u64 = 1_000_000;
 /// No range of up to this many bytes turns memory round.
-pub const NEVER_TURNS: usize = 40;
+pub const NEVER_TURNS: usize = 24;
 const CODE_LEN: usize = 23 << 10;
 /// More than any gas pays for, and few enough to pass as a counter in compiled code.
 const MANY_TURNS: usize = 1 << 26;
