@@ -5,7 +5,7 @@
 use core::mem::MaybeUninit;
 use core::ptr;
 
-use crate::abi::{RangeUse, SHORT_RANGE, may_read_input};
+use crate::abi::{MEMORY_QUADRATIC_DIVISOR, RangeUse, SHORT_RANGE, may_read_input};
 use crate::{Data, Frame, Slot, U256, accelerators, arithmetic, bytes};
 
 const HASH_OF_NOTHING: U256 =
@@ -46,6 +46,15 @@ unsafe fn hash_long_or_forward(frame: &mut Frame, offset: usize, len: usize) {
 fn forward_input(frame: &Frame) -> Option<Data> {
     let origin = frame.forward_input.0;
     (!origin.is_null()).then_some(Data { origin: Slot(origin), is_forward: true, ..frame.input })
+}
+
+/// Moving memory costs twice as much as zeroing it, so a frame that outgrows its buffer takes room for all
+/// that its gas could buy. Deeper frames take less, which bounds the heap that they leave unused.
+#[cold]
+fn room_to_grow(gas: u64, depth: usize) -> usize {
+    const MOST_GAS: u64 = 1 << 25;
+    let bytes = 32 * (gas.min(MOST_GAS) * MEMORY_QUADRATIC_DIVISOR).isqrt() as usize;
+    bytes.unbounded_shr(depth as u32 / 2)
 }
 
 crate::export! {
@@ -171,7 +180,8 @@ crate::export! {
     }
 
     extern "C" fn evm2llvm_helper_reserve(frame: &mut Frame, size: usize) {
-        frame.memory.reserve(size);
+        let (gas, depth) = (frame.gas, frame.depth.0);
+        frame.memory.reserve(size, || room_to_grow(gas as u64, depth));
     }
 
     extern "C" fn evm2llvm_helper_consider_turning(frame: &mut Frame, range: RangeUse, len: usize, operand: usize) {

@@ -155,16 +155,18 @@ pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize, used: usize) {
     // SAFETY: the range is valid and aligned, and the two ends stop before they cross.
     unsafe {
         let stop = low.add(used.min(len / 2) / LIMB);
+        let last_run = stop.wrapping_sub(RUN);
+        let is_zero = |limbs: *mut usize| (0..RUN).all(|index| limbs.add(index).read_volatile() == 0);
         while low != stop {
+            while low <= last_run && is_zero(low) && is_zero(high.sub(RUN)) {
+                (low, high) = (low.add(RUN), high.sub(RUN));
+            }
             let run = stop.offset_from_unsigned(low).min(RUN);
-            let is_zero = |limbs: *mut usize| (0..RUN).all(|index| limbs.add(index).read_volatile() == 0);
-            if run < RUN || !is_zero(low) || !is_zero(high.sub(RUN)) {
-                for index in (0..run).step_by(2).flat_map(|index| [index, index + 1]) {
-                    let (below, above) = (low.add(index), high.sub(index + 1));
-                    let limbs = (below.read(), above.read());
-                    store_sparse::<usize>(above.cast(), limbs.0);
-                    store_sparse::<usize>(below.cast(), limbs.1);
-                }
+            for index in (0..run).step_by(2).flat_map(|index| [index, index + 1]) {
+                let (below, above) = (low.add(index), high.sub(index + 1));
+                let limbs = (below.read(), above.read());
+                store_sparse::<usize>(above.cast(), limbs.0);
+                store_sparse::<usize>(below.cast(), limbs.1);
             }
             (low, high) = (low.add(run), high.sub(run));
         }

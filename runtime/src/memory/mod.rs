@@ -20,6 +20,8 @@ use crate::bytes::{self, LIMB};
 
 /// A copy saves enough over revm's to pay for reversing this many bytes.
 const PAID_BY_COPY: usize = 64;
+/// Bounds the bytes that are zeroed before they are needed.
+const MOST_AHEAD: usize = 8 << 10;
 
 /// A frame's memory. Generated code grows it, and charges for that, by moving `size` towards `ready`.
 #[repr(C)]
@@ -79,14 +81,15 @@ impl Memory {
         (self.origin.0, self.size.0) = (self.buffer.top(), INITIAL_MEMORY);
     }
 
-    /// Makes `size` bytes ready, and a sixteenth of the present size more so that steady growth seldom comes here.
-    pub(crate) fn reserve(&mut self, size: usize) {
-        let (old, new) = (self.ready.0, size + self.ready.0 / 512 * 32 + 512);
+    /// Makes `size` bytes ready, and a little more so that steady growth seldom comes here. If memory has to
+    /// move, it gets at least `room` bytes to grow into.
+    pub(crate) fn reserve(&mut self, size: usize, room: impl FnOnce() -> usize) {
+        let (old, new) = (self.ready.0, size + (self.ready.0 / 512 * 32).min(MOST_AHEAD) + 512);
         let is_forward = self.order.is_forward;
         let end = if is_forward { self.buffer.top() } else { self.buffer.bottom() };
         if new > end.addr().abs_diff(self.origin.0.addr()) {
-            // At both ends, so that it can grow a little in either order without moving again.
-            let margin = new / 256 * 32;
+            // At both ends, so that it can grow in either order without moving again.
+            let margin = (new / 8).max(room()) / 32 * 32;
             let (held, _old_buffer) = (self.view(0, old), self.buffer.reserve(new + 2 * margin));
             self.origin.0 = if is_forward {
                 self.buffer.bottom().wrapping_add(margin)
