@@ -150,27 +150,27 @@ pub unsafe fn reverse(mut out: *mut u8, mut top: *const u8, len: usize) {
 /// Reverses the `len` bytes at an aligned `low`, quickly where they are zero. Those further than `used`
 /// from both ends must be. Both numbers must be multiples of 32.
 pub(crate) unsafe fn reverse_in_place(low: *mut u8, len: usize, used: usize) {
-    const RUN: usize = 32;
     let (mut low, mut high) = (low.cast::<usize>(), low.wrapping_add(len).cast::<usize>());
-    // SAFETY: the range is valid and aligned, and the two ends stop before they cross.
-    unsafe {
-        let stop = low.add(used.min(len / 2) / LIMB);
-        let last_run = stop.wrapping_sub(RUN);
-        let is_zero = |limbs: *mut usize| (0..RUN).all(|index| limbs.add(index).read_volatile() == 0);
-        while low != stop {
-            while low <= last_run && is_zero(low) && is_zero(high.sub(RUN)) {
-                (low, high) = (low.add(RUN), high.sub(RUN));
-            }
-            let run = stop.offset_from_unsigned(low).min(RUN);
-            for index in (0..run).step_by(2).flat_map(|index| [index, index + 1]) {
+    // LLVM would not unroll more than four.
+    let mut step = |count: usize| {
+        // SAFETY: the range is valid and aligned, and the two ends stop before they cross.
+        unsafe {
+            for index in 0..count {
                 let (below, above) = (low.add(index), high.sub(index + 1));
-                let limbs = (below.read(), above.read());
-                store_sparse::<usize>(above.cast(), limbs.0);
-                store_sparse::<usize>(below.cast(), limbs.1);
+                let limbs = (below.read_volatile(), above.read_volatile());
+                if limbs != (0, 0) {
+                    store_sparse::<usize>(above.cast(), limbs.0);
+                    store_sparse::<usize>(below.cast(), limbs.1);
+                }
             }
-            (low, high) = (low.add(run), high.sub(run));
+            (low, high) = (low.add(count), high.sub(count));
         }
+    };
+    let pairs = used.min(len / 2) / LIMB;
+    for _ in 0..pairs / 32 {
+        _ = [step(4), step(4), step(4), step(4), step(4), step(4), step(4), step(4)];
     }
+    (0..pairs % 32 / 2).for_each(|_| step(2));
 }
 
 #[cfg(test)]

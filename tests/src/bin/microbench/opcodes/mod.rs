@@ -13,6 +13,8 @@ use crate::{Result, measure_each, print_table};
 /// The odd ones leave no end of a range aligned.
 const LONG_LENGTHS: [usize; 9] =
     [SHORT_RANGE + 8, SHORT_RANGE + 15, 384, 1 << 10, 4000, 8000, (32 << 10) + 1, 256 << 10, 1 << 20];
+/// About all that a transaction's gas can buy.
+const MOST_MEMORY: usize = 5 << 19;
 /// Gives keys whose limbs have one sum, which is all that the runtime's tables hash.
 const COLLIDING: &str = "n 0xffffffffffffffff MUL";
 
@@ -106,6 +108,14 @@ fn frame_and_memory() -> Vec<Row> {
             bodies.into_iter().for_each(|(name, body)| add(&format!("{name} of {length}"), body, length));
         }
     }
+    for step in [4 << 10, 300 << 10] {
+        let (name, operands) = (format!("MSTORE8 growing by {step}"), [U256::from(step)]);
+        rows.extend(Row::new(name, "a a MSIZE ADD MSTORE8", &operands, 0).reaching(MOST_MEMORY));
+    }
+    let operands = [U256::from(MOST_MEMORY)];
+    rows.extend(
+        Row::new(format!("KECCAK256 of {MOST_MEMORY}"), "a 0 KECCAK256", &operands, 0).reaching(MOST_MEMORY),
+    );
     // Code lies at any address, and revm is quickest where the source is aligned.
     for (from, length) in (0..8).flat_map(|from| [(from, 64), (from, SHORT_RANGE)]) {
         let (name, operands) =

@@ -25,6 +25,7 @@ const CODE_LEN: usize = 23 << 10;
 const MANY_TURNS: usize = 1 << 26;
 /// The bytes of calldata from which memory is filled.
 const FILLING: usize = 1 << 10;
+const PAGE: usize = 4 << 10;
 
 /// Callees at 0xc1, 0xc2 and so on.
 const CALLEES: [&str; 7] = [
@@ -41,7 +42,10 @@ const CALLEES: [&str; 7] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Memory {
     Untouched,
+    /// By one store.
     Grown,
+    /// By a store to each page.
+    Sparse,
     /// By copying, which turns it forward.
     Filled,
     /// The same, in a function that has much else to do after the loop.
@@ -97,9 +101,16 @@ impl Row {
             return vec![row];
         }
         let whole = |memory| Self { method: Method::Whole(memory), ..row.clone() };
-        [Memory::Untouched, Memory::Grown, Memory::Filled, Memory::FilledAmidWork, Memory::Stored]
-            .map(whole)
-            .into()
+        [
+            Memory::Untouched,
+            Memory::Grown,
+            Memory::Sparse,
+            Memory::Filled,
+            Memory::FilledAmidWork,
+            Memory::Stored,
+        ]
+        .map(whole)
+        .into()
     }
 
     /// Zeros are quicker to reverse, so memory is filled unless the row is about that.
@@ -112,6 +123,9 @@ impl Row {
         match self.method {
             Method::Whole(Memory::Untouched) => String::new(),
             Method::Whole(Memory::Grown) => format!("1 {} MSTORE8", self.reach),
+            Method::Whole(Memory::Sparse) => {
+                format!("fill: 1 MSIZE {PAGE} ADD MSTORE8 {} MSIZE LT @fill JUMPI", self.reach)
+            }
             Method::Whole(Memory::Stored) => {
                 format!("fill: 128 CALLDATALOAD MSIZE MSTORE {} MSIZE LT @fill JUMPI", self.reach)
             }
