@@ -107,6 +107,31 @@ fn a_whole_loop_over_a_vast_range_costs_no_more_than_in_revm() {
 }
 
 #[test]
+fn memory_that_grows_in_steps_costs_no_more_than_in_revm() {
+    let grow = |step: usize| format!("more: 1 MSIZE {step} ADD MSTORE8 0x120000 MSIZE LT @more JUMPI");
+    cost_no_more_than_in_revm(&[
+        vast_loop(&grow(30_000), "", "", ""),
+        vast_loop(&grow(1000), "MSIZE 0 KECCAK256 0 MSTORE", "", ""),
+    ]);
+}
+
+#[test]
+fn a_deep_frame_keeps_its_memory_through_every_move() {
+    // Each frame calls itself with one more byte, and the fortieth has little room to grow into.
+    let programs = ["", "MSIZE 0 KECCAK256 32 MSTORE"].map(|turn| {
+        let source = format!(
+            "40 CALLDATASIZE LT @call JUMPI more: MSIZE MSIZE 5001 ADD MSTORE {turn} 200000 MSIZE LT @more JUMPI \
+             MSIZE 0 KECCAK256 0 MSTORE 32 0 RETURN \
+             call: 32 0 CALLDATASIZE 1 ADD 0 ADDRESS GAS STATICCALL 32 MSTORE 64 0 RETURN"
+        );
+        (source.clone(), one_call(&[&source], calldata(&[]), AMPLE_GAS))
+    });
+    for outcome in check_everywhere(&programs) {
+        assert_eq!(outcome.receipts[0].output[63], 1);
+    }
+}
+
+#[test]
 fn every_caller_copes_with_a_function_that_leaves_memory_forward() {
     let functions = format!(
         "f: MSIZE 0x8000 ADD 0 KECCAK256 32 MSTORE {work} JUMP tail: {work} @f JUMP \
