@@ -27,6 +27,9 @@ const LLVM_FLAGS: &[&CStr] = &[
     c"-pre-RA-sched=source",
     // Few loops have an index that it could improve, and it is slow on wide numbers.
     c"-disable-lsr",
+    // A hoisted constant skips the folds that later rewrites rely on. On RV32, LLVM 22 then makes a product by
+    // a limb such as 0xffff0000 into a shift by 32, and so loses it.
+    c"-disable-constant-hoisting",
 ];
 
 /// The frontend has done what depends on the EVM's meaning. These only tidy up after lowering.

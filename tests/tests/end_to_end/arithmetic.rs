@@ -54,3 +54,31 @@ fn every_opcode_is_exact_on_operands_known_to_be_narrow() {
     check_tables("0xffffffffffffffff AND");
     check_tables("15 SIGNEXTEND");
 }
+
+/// Words made of the 32-bit constants that code generators have special cases for.
+fn special_constants() -> Vec<U256> {
+    let halves = [0x8000_0000_u32, 0xffff_0000, 0xffff_fffd, 0x7fff_ffff, 0x00ff_ff00, 0x0001_0001];
+    let (in_each, below_ones) = (U256::MAX / U256::from(u32::MAX), U256::MAX << 65);
+    let words = |half: U256| [half, half * in_each, half | below_ones, half << 32 | below_ones];
+    halves.map(U256::from).into_iter().flat_map(words).collect()
+}
+
+/// LLVM can treat a constant differently once a function uses it twice.
+#[test]
+fn every_opcode_is_exact_on_constants_that_are_used_twice() {
+    let constants = special_constants();
+    let job = |operation: String| {
+        let uses = repeat(2 * constants.len(), |index| {
+            let (constant, input) = (constants[index / 2], 32 * (index % 2));
+            format!("{constant:#x} {input} CALLDATALOAD {operation} {} MSTORE", 32 * index)
+        });
+        let source = format!("{uses} MSIZE 0 RETURN");
+        let input = calldata(&[U256::MAX / U256::from(7), U256::from(0x1_2345_6789_u64)]);
+        (operation, one_call(&[&source], input, AMPLE_GAS))
+    };
+    let binary = OPCODES.split_whitespace().filter(|opcode| opcode_named(opcode).unwrap().inputs() == 2);
+    let forms = |opcode| ["OP", "SWAP1 OP", "OP 0xffffffff AND"].map(|form| form.replace("OP", opcode));
+    for outcome in check_everywhere(&binary.flat_map(forms).map(job).collect::<Vec<_>>()) {
+        assert_eq!(outcome.receipts[0].status, Status::Success);
+    }
+}
