@@ -65,8 +65,8 @@ impl Random {
             3..=5 => mask.wrapping_add(U256::from(self.below(4))).wrapping_sub(U256::ONE),
             6 | 7 => U256::from_be_slice(&self.bytes(32)) & mask,
             _ => {
-                let limb =
-                    |_| self.pick(&[0, 0, 1, 0x7fff_ffff, 0x8000_0000, u32::MAX, u32::MAX]).to_be_bytes();
+                let limbs = [0, 0, 1, 0x7fff_ffff, 0x8000_0000, 0xffff_0000, u32::MAX, u32::MAX];
+                let limb = |_| self.pick(&limbs).to_be_bytes();
                 U256::from_be_slice(&(0..8).flat_map(limb).collect::<Vec<_>>()) & mask
             }
         };

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use evm2llvm::{Error, Fork, Target, distinct_code, workload::Workload, write_atomically};
+use evm2llvm::{Error, Extension, Fork, Target, distinct_code, workload::Workload, write_atomically};
 use evm2llvm_tests::{
     fuzz::{Batch, Runner, Setup, Statistics},
     random::Random,
@@ -31,6 +31,9 @@ struct Arguments {
     /// Use this target only.
     #[arg(long)]
     target: Option<Target>,
+    /// Use these extensions, which the emulator runs only with --target riscv64.
+    #[arg(long = "target-feature", value_name = "NAMES", value_delimiter = ',', requires = "target")]
+    extensions: Vec<Extension>,
     /// Compile every batch from a profile of other inputs and code, and not only some.
     #[arg(long)]
     stale_profiles: bool,
@@ -59,6 +62,7 @@ fn fuzz(arguments: &Arguments) -> Result<usize, Error> {
             None => Batch::generated(setup, &mut random, size),
         };
         batch.setup.options.target = arguments.target.unwrap_or(batch.setup.options.target);
+        batch.setup.options.extensions.extend(&arguments.extensions);
         // Said first, since a crash in LLVM ends the process.
         eprintln!("batch {number}: {}", batch.setup);
         if let Some(directory) = &arguments.save {

@@ -3,6 +3,7 @@
 use revm::primitives::U256;
 
 use super::{FIRST_WORD, Generator, Kind, SKEW, UNSKEW, WORDS};
+use crate::random::Random;
 
 const ARITHMETIC: [&str; 15] = [
     "ADD", "ADD", "ADD", "SUB", "SUB", "SUB", "MUL", "MUL", "DIV", "SDIV", "MOD", "SMOD", "AND", "OR", "XOR",
@@ -55,6 +56,11 @@ const ENVIRONMENT: [&str; 23] = [
     "MSIZE",
 ];
 
+/// Takes a word, and gives what some opcode makes of it and a constant.
+pub fn operation_with_constant(random: &mut Random) -> String {
+    format!("{:#x} {} {}", random.word(), random.pick(&["", "SWAP1"]), random.pick(&ARITHMETIC))
+}
+
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: Kind) {
         match kind {
@@ -82,7 +88,7 @@ impl Generator<'_> {
                 this.word(depth);
             }
         };
-        match self.random.below(32) {
+        match self.random.below(34) {
             0..10 => {
                 operands(self, 2);
                 self.emit_one_of(&ARITHMETIC);
@@ -127,7 +133,11 @@ impl Generator<'_> {
             24..28 => self.load(),
             28 => self.hash(),
             29..31 => self.storage_read(),
-            _ => self.account_read(),
+            31 => self.account_read(),
+            _ => {
+                operands(self, 1);
+                self.emit(&self.repeated_operation.clone());
+            }
         }
     }
 

@@ -80,6 +80,8 @@ struct Generator<'a> {
     data: String,
     /// Expressions to write again, so that there is something to reuse.
     keys: Vec<String>,
+    /// LLVM can treat a constant differently once a function uses it twice.
+    repeated_operation: String,
     has_free_pointer: bool,
     /// The indices of the contracts that this one may call.
     callees: std::ops::Range<usize>,
@@ -92,6 +94,7 @@ pub fn contract(random: &mut Random, fork: Fork, size: usize, callees: std::ops:
     let mut generator = Generator {
         has_free_pointer: random.percent(50),
         statements: Generator::choose_statements(random, !callees.is_empty()),
+        repeated_operation: expressions::operation_with_constant(random),
         random,
         schedule: Schedule::new(fork),
         source: Source::default(),
