@@ -148,7 +148,7 @@ impl<'ctx> Emitter<'ctx> {
         let result: Option<&dyn BasicType<'ctx>> = [None, Some(&one as _), Some(&many as _)][outputs.min(2)];
         let kind = self.kind_of_call(&args, result);
         let code =
-            self.context.create_inline_asm(kind, text.into(), constraints.into(), true, false, None, false);
+            self.context.create_inline_asm(kind, padded(text), constraints.into(), true, false, None, false);
         let result =
             self.builder.build_indirect_call(kind, code, &args, "").unwrap().try_as_basic_value().basic()?;
         Some(match outputs {
@@ -157,5 +157,40 @@ impl<'ctx> Emitter<'ctx> {
                 self.builder.build_extract_value(result.into_struct_value(), 0, "").unwrap().into_int_value()
             }
         })
+    }
+}
+
+/// To see if a jump reaches, LLVM takes each line for one instruction. A call is two, so a label must follow it.
+fn padded(assembly: &str) -> String {
+    let ends_in_call =
+        assembly.lines().last().is_some_and(|line| line.starts_with("call ") || line.starts_with("tail "));
+    format!("{assembly}{}", if ends_in_call { "\n1:" } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use inkwell::context::Context;
+
+    use super::*;
+    use crate::{Options, backend::Optimized, emit::Odds};
+
+    #[test]
+    fn a_jump_over_calls_takes_the_long_form_just_when_it_must() {
+        let takes_long_form = |call: &str, count: usize| {
+            let (context, options) = (Context::create(), Options::default());
+            let emitter = Emitter::new(&context, "test", &options);
+            let args = emitter.begin(emitter.declare("test", emitter.signature(1, false)), Registers::All);
+            emitter.when(emitter.is_zero(args[0]), Odds::Usual, || {
+                emitter.assembly(&format!(".space {}", (1 << 20) - 800), "", 0, &[]);
+                (0..count).for_each(|_| _ = emitter.assembly(call, "", 0, &[]));
+            });
+            emitter.assembly("nop\nnop\nnop\nnop", "", 0, &[]);
+            emitter.ret(None);
+            let text = Optimized::new(emitter.finish(), &options).unwrap().machine_code(true).unwrap().bytes;
+            String::from_utf8(text).unwrap().contains("\tjump\t")
+        };
+        for call in ["call far", "tail far"] {
+            assert!(!takes_long_form(call, 90) && takes_long_form(call, 110), "{call}");
+        }
     }
 }
