@@ -36,12 +36,17 @@ fn table(opcode: &str, narrow: &str, words: &[U256]) -> Named {
     (format!("{opcode} after {narrow:?}"), one_call(&[&source], calldata(words), AMPLE_GAS))
 }
 
+/// A halt would agree with revm without comparing any result.
+fn check_all_succeed(jobs: &[Named]) {
+    for outcome in check_everywhere(jobs) {
+        assert_eq!(outcome.receipts[0].status, Status::Success);
+    }
+}
+
 fn check_tables(narrow: &str) {
     let jobs: Vec<_> =
         OPCODES.split_whitespace().map(|opcode| table(opcode, narrow, &boundaries())).collect();
-    for outcome in check_everywhere(&jobs) {
-        assert_eq!(outcome.receipts[0].status, Status::Success);
-    }
+    check_all_succeed(&jobs);
 }
 
 #[test]
@@ -78,7 +83,5 @@ fn every_opcode_is_exact_on_constants_that_are_used_twice() {
     };
     let binary = OPCODES.split_whitespace().filter(|opcode| opcode_named(opcode).unwrap().inputs() == 2);
     let forms = |opcode| ["OP", "SWAP1 OP", "OP 0xffffffff AND"].map(|form| form.replace("OP", opcode));
-    for outcome in check_everywhere(&binary.flat_map(forms).map(job).collect::<Vec<_>>()) {
-        assert_eq!(outcome.receipts[0].status, Status::Success);
-    }
+    check_all_succeed(&binary.flat_map(forms).map(job).collect::<Vec<_>>());
 }
